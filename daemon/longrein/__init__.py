@@ -1,0 +1,1 @@
+"""Drive sandboxed coding agents from Telegram."""

@@ -1,0 +1,71 @@
+"""How a command writes."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from longrein.api.messages import Call, Keyboard, Message, Place
+from longrein.api.text import Rich
+from longrein.api.work import Conversation
+
+
+class Sent(Protocol):
+    """A message that is stored, and shows as soon as the chat's limits allow."""
+
+    @property
+    def id(self) -> int: ...
+
+    @property
+    def message(self) -> Message: ...
+
+    @property
+    def conversation(self) -> Conversation | None:
+        """The conversation that a reply to it continues."""
+
+    def edit(self, text: Rich | str, buttons: Keyboard = ()) -> None:
+        """Replace it for good. What does not fit one message is cut."""
+
+    def live(self, render: Callable[[], Rich]) -> None:
+        """Mark its text out of date. `render` is called when an edit may go; nothing is stored."""
+
+    def delete(self) -> None: ...
+
+
+class Chat(Protocol):
+    @property
+    def place(self) -> Place: ...
+
+    def send(
+        self,
+        text: Rich | str,
+        buttons: Keyboard = (),
+        *,
+        on_reply: Call | None = None,
+        conversation: Conversation | None = None,
+        silent: bool = False,
+    ) -> Sent:
+        """Long text is split; the last part has the buttons and is returned."""
+
+    def send_file(
+        self,
+        name: str,
+        data: bytes,
+        caption: Rich | str = "",
+        buttons: Keyboard = (),
+        *,
+        on_reply: Call | None = None,
+    ) -> Sent: ...
+
+    def show(self, text: Rich | str, buttons: Keyboard = ()) -> Sent:
+        """Replace the tapped message, or send a new one if nothing was tapped."""
+
+    def find(self, sent_id: int) -> Sent | None: ...
+
+    def toast(self, text: str) -> None:
+        """Answer a tap with a passing notice. Without a tap, it is sent as a message."""
+
+    def expect(self, call: Call | None) -> None:
+        """Give the scope's next message that is no command to `call`."""
+
+    def markdown(self, source: str) -> Rich: ...
+
+    def at(self, place: Place) -> "Chat": ...

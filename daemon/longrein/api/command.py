@@ -1,0 +1,86 @@
+"""A chat command, and all that it can reach."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from longrein.api.chat import Chat, Sent
+from longrein.api.history import History
+from longrein.api.incoming import Incoming
+from longrein.api.jobs import Jobs
+from longrein.api.rooms import Rooms
+from longrein.api.scope import Scope
+from longrein.api.turns import Turns
+
+
+class Memory(Protocol):
+    """Durable JSON values by key. Commands that name the same space share it."""
+
+    def get(self, key: str, default: Any = None) -> Any: ...
+
+    def set(self, key: str, value: object) -> None:
+        """`None` removes the key."""
+
+    def items(self, prefix: str = "") -> dict[str, Any]: ...
+
+
+class Invocation(Protocol):
+    """One use of a command, by one person in one place."""
+
+    @property
+    def args(self) -> str:
+        """The text after the command's name, or the whole of a typed answer."""
+
+    @property
+    def sender(self) -> int: ...
+
+    @property
+    def message(self) -> Incoming | None:
+        """What the person typed. A tap has none."""
+
+    @property
+    def about(self) -> Sent | None:
+        """longrein's own message that was tapped or replied to."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The config table `[plugins.<id>]`."""
+
+    @property
+    def chat(self) -> Chat: ...
+
+    @property
+    def scope(self) -> Scope: ...
+
+    @property
+    def turns(self) -> Turns: ...
+
+    @property
+    def jobs(self) -> Jobs: ...
+
+    @property
+    def rooms(self) -> Rooms: ...
+
+    @property
+    def history(self) -> History: ...
+
+    def memory(self, space: str) -> Memory: ...
+
+    def menu(self) -> list[tuple[str, str]]:
+        """Every command's name and description."""
+
+
+class Command(ABC):
+    """Raise `UserError` to refuse: the person gets its message and hint."""
+
+    id: str
+    description: str
+    slow = False  # later messages in the chat do not wait for it
+
+    @abstractmethod
+    async def run(self, use: Invocation) -> None:
+        """Answer `/id`."""
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        """Carry out a stored `Call`: a tap, a reply, or the text that was expected."""
+        raise NotImplementedError(f"/{self.id} takes no calls")

@@ -1,0 +1,114 @@
+"""An engine describes how to start an agent and translates its protocol. It does no I/O."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from longrein.api.events import Event
+from longrein.api.inputs import Input
+from longrein.api.state import State
+
+Ability = Literal[
+    "steer",
+    "images",
+    "approvals",
+    "questions",
+    "plan",
+    "compact",
+    "model",
+    "fork",
+    "gate",  # no tool that writes runs before a `Gate` or an `Approval` is answered
+]
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """What is fixed for the life of one agent. When it changes, the agent is replaced."""
+
+    cwd: str
+    home: str
+    resume: str | None = None
+    fork_at: str | None = None  # continue a copy of `resume` that ends at this mark
+    model: str | None = None
+    reasoning: str | None = None
+    approvals: bool = False
+
+
+class Launch(Struct, frozen=True, kw_only=True):
+    """Arguments follow the engine's command; they never hold a prompt or a secret."""
+
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    hosts: tuple[str, ...] = ()  # its API, which the sandbox admits
+
+
+class Codec(ABC):
+    """One agent's protocol, a line at a time.
+
+    It must be deterministic: after a restart the bridge rebuilds it by replaying the same inputs
+    and lines. A handshake is written in `__init__`; inputs may come before it is answered.
+    """
+
+    def __init__(self) -> None:
+        self._written: list[bytes] = []
+
+    @abstractmethod
+    def encode(self, given: Input) -> None:
+        """`write` what tells the agent this."""
+
+    @abstractmethod
+    def decode(self, line: bytes) -> list[Event]:
+        """The events in a line of output. Unknown lines give none."""
+
+    def write(self, message: object) -> None:
+        """Queue one line of JSON for the agent."""
+        self._written.append(msgspec.json.encode(message) + b"\n")
+
+    def drain(self) -> list[bytes]:
+        written, self._written = self._written, []
+        return written
+
+
+class Engine(ABC):
+    id: str
+    title: str
+    command: str  # looked up on PATH, unless the config names another
+    install: str  # the shell command that installs it
+    resume_forms: tuple[str, ...]  # what precedes the token in a resume line; the first is shown
+    abilities: frozenset[Ability] = frozenset()
+    reasoning_levels: tuple[str, ...] = ()
+    state = State()
+
+    @abstractmethod
+    def launch(self, setup: Setup) -> Launch: ...
+
+    @abstractmethod
+    def codec(self, setup: Setup) -> Codec: ...
+
+    def resume_line(self, token: str) -> str:
+        return f"{self.resume_forms[0]} {token}"
+
+    def parse_resume(self, line: str) -> str | None:
+        """The token, if the whole line is a resume line. Its first word is the engine's id."""
+        *words, token = line.split()
+        known = " ".join(words).lower() in self.resume_forms
+        return token if known and re.fullmatch(r"\w[\w-]{3,127}", token, re.ASCII) else None
+
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_json(line: bytes) -> dict[str, Any]:
+    """The object on a line, or an empty one: launcher scripts print banners on stdout."""
+    try:
+        value = msgspec.json.decode(line)
+    except (ValueError, RecursionError):
+        try:  # JavaScript writes half a surrogate pair when it cuts a string inside an emoji.
+            text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+            value = json.loads(_SURROGATE.sub("\ufffd", text))
+        except (ValueError, RecursionError):
+            return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,128 @@
+"""What an agent reports. A turn is one `Started`, anything else, and one `Completed`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ActionKind = Literal[
+    "command",
+    "tool",
+    "file_change",
+    "web_search",
+    "subagent",
+    "note",
+    "turn",
+    "warning",
+    "telemetry",
+]
+
+
+class Started(Struct, frozen=True):
+    """A turn has begun, asked for or not, in the conversation that `token` resumes."""
+
+    token: str
+
+
+class Text(Struct, frozen=True):
+    """More of the answer. A change of `block` begins a new paragraph."""
+
+    text: str
+    block: str = ""
+
+
+class Action(Struct, frozen=True):
+    """A line of progress. A later one with the same id replaces it; an empty title is kept."""
+
+    id: str
+    kind: ActionKind
+    title: str
+    phase: Literal["started", "updated", "completed"] = "started"
+    ok: bool = True
+    detail: str = ""  # shown in brackets, such as "exit 1, 47 lines"
+
+
+class Gate(Struct, frozen=True, tag=True):
+    """A tool waits for the bridge, not for a person. It is always answered with `allow`."""
+
+    id: str
+
+
+class Approval(Struct, frozen=True, tag=True):
+    """May this tool run? Allowing it for the conversation covers all with the same `rule`."""
+
+    id: str
+    title: str
+    rule: str
+    body: str = ""  # the command or the diff
+    language: str = ""
+
+
+class Option(Struct, frozen=True):
+    label: str
+    description: str = ""
+
+
+class Question(Struct, frozen=True):
+    text: str
+    options: tuple[Option, ...] = ()
+    multiple: bool = False
+
+
+class Questions(Struct, frozen=True, tag=True):
+    id: str
+    questions: tuple[Question, ...]
+
+
+class Plan(Struct, frozen=True, tag=True):
+    """A plan in Markdown. The turn stays open until it is answered."""
+
+    id: str
+    text: str
+
+
+Ask = Gate | Approval | Questions | Plan
+
+
+class Withdrawn(Struct, frozen=True):
+    """The agent no longer waits for this ask."""
+
+    id: str
+
+
+class Steered(Struct, frozen=True):
+    """The outcome of the `Steer` with this id. A refused one keeps its place in the queue."""
+
+    id: str
+    ok: bool = True
+
+
+class Task(Struct, frozen=True):
+    id: str
+    title: str
+
+
+class Background(Struct, frozen=True):
+    """All tasks that now run apart from any turn. An agent that has one is kept."""
+
+    tasks: tuple[Task, ...]
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    input_tokens: int = 0  # of the whole turn, cached ones too
+    output_tokens: int = 0
+    context: float | None = None  # the last model call's share of the window, from 0 to 1
+
+
+class Completed(Struct, frozen=True, kw_only=True):
+    """`answer` is used only if no `Text` came. `cause` names a failure that has a remedy."""
+
+    ok: bool
+    answer: str = ""
+    error: str = ""
+    cause: Literal["login", "limit", "session"] | None = None
+    resets_at: float | None = None
+    usage: Usage = Usage()
+    mark: str = ""  # a `Setup.fork_at` that keeps the conversation up to here
+
+
+Event = Started | Text | Action | Ask | Withdrawn | Steered | Background | Completed

@@ -1,0 +1,7 @@
+"""How a command reads past conversations."""
+
+from typing import Protocol
+
+
+class History(Protocol):
+    pass

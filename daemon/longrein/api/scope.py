@@ -1,0 +1,66 @@
+"""Where a command stands: its project, engine and conversation."""
+
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from longrein.api.engine import Engine
+from longrein.api.work import Context, Conversation
+
+
+class ProjectInfo(Struct, frozen=True, kw_only=True):
+    alias: str
+    path: str
+    worktree_base: str | None = None
+    copy: tuple[str, ...] | None = None
+    setup: str | None = None
+    check: str | None = None
+
+
+class EngineInfo(Struct, frozen=True):
+    id: str
+    problem: str | None = None  # why it cannot run, and what to do
+
+
+class Choice(Struct, frozen=True):
+    """A setting's value, and where it comes from."""
+
+    value: Any
+    source: Literal["topic", "chat", "project", "config", "default"]
+
+
+class Scope(Protocol):
+    def context(self) -> Context | None:
+        """That of the message replied to, else the one that a plain prompt would get."""
+
+    def conversation(self) -> Conversation | None:
+        """The one replied to, else the current one."""
+
+    def resolve(self, text: str) -> tuple[Conversation, str]:
+        """Where `text` would go as a prompt, and what is left of it without its directives."""
+
+    def begin(
+        self,
+        context: Context | None = None,
+        engine: str | None = None,
+        *,
+        token: str | None = None,
+        fork_at: str | None = None,
+    ) -> Conversation:
+        """A new conversation, or the one that `token` resumes. `switch` makes it current."""
+
+    def switch(self, conversation: Conversation) -> None: ...
+
+    def projects(self) -> list[ProjectInfo]: ...
+
+    def project(self, alias: str) -> ProjectInfo: ...
+
+    def engines(self) -> list[EngineInfo]: ...
+
+    def engine(self, engine_id: str) -> Engine: ...
+
+    def choice(self, name: str) -> Choice:
+        """`context`, `engine`, `model.<engine>`, `reasoning.<engine>` or `trigger`."""
+
+    def choose(self, name: str, value: object) -> None:
+        """Set it for the topic, else the chat. `None` clears it."""

@@ -1,0 +1,103 @@
+"""Formatted text as plain text plus ranges. Nothing in it is ever parsed as markup."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+Style = Literal["bold", "italic", "strike", "code", "pre", "link", "quote"]
+
+
+class Entity(Struct, frozen=True, array_like=True):
+    """A style over `text[start:end]`. `detail` is a link's address or a code block's language."""
+
+    style: Style
+    start: int
+    end: int
+    detail: str = ""
+
+
+class Rich(Struct, frozen=True):
+    text: str = ""
+    entities: tuple[Entity, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+    def __add__(self, other: "Rich | str") -> "Rich":
+        return join("", (self, other))
+
+    def __radd__(self, other: str) -> "Rich":
+        return join("", (other, self))
+
+    def cut(self, start: int, end: int) -> "Rich":
+        """`text[start:end]`, with its entities clipped to fit."""
+        kept = (
+            Entity(e.style, max(e.start, start) - start, min(e.end, end) - start, e.detail)
+            for e in self.entities
+            if max(e.start, start) < min(e.end, end)
+        )
+        return Rich(self.text[start:end], tuple(kept))
+
+
+def rich(text: Rich | str) -> Rich:
+    return Rich(text) if isinstance(text, str) else text
+
+
+def join(separator: str, parts: Iterable[Rich | str | None]) -> Rich:
+    """Join the parts that are not empty."""
+    texts: list[str] = []
+    entities: list[Entity] = []
+    at = 0
+    for part in (rich(part) for part in parts if part):
+        entities += (Entity(e.style, e.start + at, e.end + at, e.detail) for e in part.entities)
+        texts.append(part.text)
+        at += len(part.text) + len(separator)
+    return Rich(separator.join(texts), tuple(entities))
+
+
+def lines(*parts: Rich | str | None) -> Rich:
+    return join("\n", parts)
+
+
+def paragraphs(*parts: Rich | str | None) -> Rich:
+    return join("\n\n", parts)
+
+
+def styled(style: Style, text: Rich | str, detail: str = "") -> Rich:
+    inner = rich(text)
+    if not inner:
+        return inner
+    return Rich(inner.text, (Entity(style, 0, len(inner.text), detail), *inner.entities))
+
+
+def bold(text: Rich | str) -> Rich:
+    return styled("bold", text)
+
+
+def code(text: str) -> Rich:
+    return styled("code", text)
+
+
+def pre(text: str, language: str = "") -> Rich:
+    return styled("pre", text, language)
+
+
+def shorten(text: str, limit: int) -> str:
+    """One line of at most `limit` characters."""
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit and len(text) <= 4 * limit else line[: limit - 1] + "…"
+
+
+def duration(seconds: float) -> str:
+    """`8s`, `1m 05s`, `2h 03m`."""
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h {minute:02}m"
+    return f"{minute}m {second:02}s" if minute else f"{second}s"
+
+
+def count(number: int, noun: str) -> str:
+    """`1 file`, `2 files`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

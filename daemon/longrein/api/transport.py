@@ -1,0 +1,120 @@
+"""A transport carries messages between people and the bridge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from longrein.api.incoming import Fetched, Incoming, Tap
+from longrein.api.messages import Document, Place
+from longrein.api.text import Rich
+
+
+class Window(Struct, frozen=True):
+    """At most `calls` sends and edits in any `seconds`."""
+
+    calls: int
+    seconds: float
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    """What the service allows. The bridge does the pacing and the splitting."""
+
+    text: int = 4096  # UTF-16 units in one message
+    entities: int = 100
+    overall: tuple[Window, ...] = ()
+    private: tuple[Window, ...] = ()
+    group: tuple[Window, ...] = ()
+    private_interval_s: float = 0.1  # between live edits
+    group_interval_s: float = 0.1
+    busy: Window | None = None  # a chat with this many edits drops to the slow interval
+    slow_interval_s: float = 0.1
+
+
+class Outgoing(Struct, frozen=True, kw_only=True):
+    text: Rich
+    buttons: tuple[tuple[tuple[str, str], ...], ...] = ()  # rows of (label, data)
+    document: Document | None = None
+    reply_to: int | None = None
+    silent: bool = False
+    live: bool = False  # it will be edited until its work ends
+
+
+class TryAgain(Exception):
+    """The call failed, or its outcome is unknown. The bridge repeats it."""
+
+
+class FloodWait(Exception):
+    """The service wants no call for this chat for a while."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"wait {seconds} s")
+        self.seconds = seconds
+
+
+class Gone(Exception):
+    """The message to edit no longer exists."""
+
+
+class Undeliverable(Exception):
+    """The chat takes no messages. They are kept until somebody writes there again."""
+
+
+class Inbox(Protocol):
+    """The bridge, as a transport sees it."""
+
+    def accept(self, messages: Sequence[Incoming], cursors: Mapping[str, int]) -> None:
+        """Store messages together with how far the transport has read. Repeats are dropped."""
+
+    def cursors(self) -> dict[str, int]: ...
+
+    def tap(self, tap: Tap) -> None: ...
+
+    def connected(self, up: bool) -> None:
+        """Report the outcome of each probe. Reports also show that the transport is not stuck."""
+
+    def menu(self) -> list[tuple[str, str]]:
+        """Commands, engines and projects, each with a description."""
+
+    def reopened(self, place: Place) -> None:
+        """Deliver what was kept for this chat."""
+
+    def idle(self, place: Place) -> bool:
+        """Whether all that was said there has been answered."""
+
+
+class Transport(ABC):
+    """`settings` is the config table named after the transport."""
+
+    limits = Limits()
+    name = ""  # what people call the bot, without the @
+
+    def __init__(self, settings: Mapping[str, Any], state_dir: Path) -> None:
+        self.settings, self.state_dir = settings, state_dir
+
+    @abstractmethod
+    async def run(self, inbox: Inbox) -> None:
+        """Feed the inbox until cancelled, through any outage. Bad settings raise `SetupError`."""
+
+    @abstractmethod
+    async def send(self, place: Place, message: Outgoing, key: int) -> int:
+        """Return the new message's id. A repeat with the same `key` must not show twice."""
+
+    @abstractmethod
+    async def edit(self, place: Place, message_id: int, message: Outgoing) -> None: ...
+
+    @abstractmethod
+    async def delete(self, place: Place, message_id: int) -> None: ...
+
+    @abstractmethod
+    async def answer(self, tap: Tap, text: str) -> None:
+        """Acknowledge a tap, with a short notice unless `text` is empty."""
+
+    async def fetch(self, place: Place, message_id: int) -> Fetched | None:
+        return None
+
+    def owners(self) -> list[Place]:
+        """Where to tell the people in charge about the daemon itself."""
+        return []

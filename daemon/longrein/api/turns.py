@@ -1,0 +1,93 @@
+"""How a command starts, watches and stops turns."""
+
+from abc import ABC
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from msgspec import Struct
+
+from longrein.api.messages import Keyboard
+from longrein.api.text import Rich
+from longrein.api.work import Activity, Context, Conversation, Turn
+
+if TYPE_CHECKING:
+    from longrein.api.command import Invocation
+
+
+class Turns(Protocol):
+    def submit(
+        self,
+        conversation: Conversation,
+        text: str,
+        *,
+        mode: Literal["work", "plan", "compact"] = "work",
+        typed: bool = True,
+        shown: bool = True,
+    ) -> Turn:
+        """Queue a prompt. Unless `shown`, the chat gets only its asks."""
+
+    async def wait(self, turn: Turn) -> Turn:
+        """The turn once it has ended, with its answer."""
+
+    def get(self, turn_id: int) -> Turn | None: ...
+
+    def addressed(self) -> Turn | None:
+        """The turn whose prompt or message was replied to or tapped."""
+
+    def recent(self, conversation: Conversation, limit: int = 1) -> list[Turn]:
+        """Its turns that have ended, newest first."""
+
+    def latest(self) -> list[Turn]:
+        """For each worktree, the turn that ended last."""
+
+    def unfinished(self) -> list[Turn]:
+        """All that run or wait, oldest first."""
+
+    def activity(self, conversation: Conversation) -> Activity: ...
+
+    def cancel(self, turn: Turn) -> bool:
+        """Stop it, or drop it from the queue. False if it had ended."""
+
+    def stop_task(self, conversation: Conversation, task_id: str) -> None: ...
+
+    def plan(self, conversation: Conversation) -> str | None:
+        """The latest plan that its agent proposed."""
+
+    def tell(self, conversation: Conversation, text: str) -> None:
+        """Put `text` before the conversation's next prompt."""
+
+    def warm(self, conversation: Conversation) -> None:
+        """Start its agent ahead of the prompt."""
+
+    def exclusive(
+        self, context: Context, reason: str, *, cold: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        """Wait for the worktree, and keep turns out of it. `cold` ends its agents first."""
+
+
+class Addition(Struct, frozen=True):
+    """What a hook adds to a turn's final message."""
+
+    text: Rich = Rich()
+    buttons: Keyboard = ()
+
+
+class Hook(ABC):  # noqa: B024 - a hook overrides only the moments that it needs
+    """Work around every turn, while the turn holds its worktree."""
+
+    async def prepare(self, use: "Invocation", turn: Turn, report: Callable[[str], None]) -> None:
+        """Before the agent is prompted. `report` shows progress; a `UserError` fails the turn."""
+        return
+
+    async def before_tools(self, use: "Invocation", turn: Turn) -> None:
+        """Before any tool writes: beside the model call, if the engine can hold its tools."""
+        return
+
+    async def after(self, use: "Invocation", turn: Turn) -> Addition:
+        """Once the agent has finished and its commits are in, before the final message."""
+        return Addition()
+
+    def changed(self, use: "Invocation", turn: Turn) -> None:
+        """A turn was queued, began, asked, was answered or ended."""
+        return

@@ -1,0 +1,73 @@
+"""Projects, conversations and turns, as commands see them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from longrein.api.events import Task
+from longrein.api.inputs import Image
+from longrein.api.messages import Place
+
+Outcome = Literal["done", "error", "cancelled", "interrupted"]
+TurnState = Literal["queued", "running", "steered"] | Outcome
+
+
+class Context(Struct, frozen=True):
+    """A project and, optionally, a branch."""
+
+    project: str
+    branch: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.project} @{self.branch}" if self.branch else self.project
+
+
+class Conversation(Struct, frozen=True, kw_only=True):
+    id: int
+    engine: str
+    context: Context
+    directory: str
+    token: str | None = None
+    fork_at: str | None = None  # until its first turn, it is a copy of `token` cut at this mark
+
+
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a turn is asked to do, and where its answer goes."""
+
+    text: str
+    place: Place
+    scope: str
+    sender: int
+    reply_to: int | None = None
+    images: tuple[Image, ...] = ()
+    mode: Literal["work", "plan", "compact"] = "work"
+    typed: bool = True
+    unattended: bool = False
+    shown: bool = True  # false: the answer goes only to the command that waits for it
+    ahead: bool = False  # it goes before those that are already waiting
+    notes: tuple[str, ...] = ()  # shown with the progress and the answer
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    id: int
+    conversation: Conversation
+    request: Request
+    state: TurnState
+    created_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    answer: str = ""
+    error: str = ""
+    mark: str = ""  # see `Completed.mark`
+    message: int | None = None  # the chat message that shows it waiting or running
+    run: str | None = None  # the agent that took it
+
+
+class Activity(Struct, frozen=True, kw_only=True):
+    """What a conversation is doing now."""
+
+    running: Turn | None = None
+    asking: bool = False
+    queued: tuple[Turn, ...] = ()
+    tasks: tuple[Task, ...] = ()
+    warm: bool = False

@@ -1,0 +1,1 @@
+"""Builds the parts and runs them in one task group."""

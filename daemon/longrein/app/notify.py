@@ -1,0 +1,44 @@
+"""Telling systemd how the daemon is."""
+
+import os
+import time
+
+import anyio
+import sdnotify
+
+from longrein.api.text import count
+from longrein.bridge.bridge import Bridge
+
+READY_S = 5.0  # an outage at boot delays readiness no longer than this
+STUCK_S = 120.0  # a transport reports far more often, during an outage too
+
+
+class Notifier:
+    def __init__(self, bridge: Bridge, transport: str) -> None:
+        self._bridge, self._transport = bridge, transport
+        self._systemd = sdnotify.SystemdNotifier()
+
+    def send(self, *states: str) -> None:
+        self._systemd.notify("\n".join(states))
+
+    def status(self) -> str:
+        bridge = self._bridge
+        up, _ = bridge.health.get(self._transport, (False, 0))
+        link = f"connected to {self._transport}" if up else f"waiting for {self._transport}"
+        running, queued = len(bridge.queue.running), len(bridge.queue.waiting)
+        return f"{link}; {count(running, 'turn')} running, {queued} queued"
+
+    async def ready(self) -> None:
+        with anyio.move_on_after(READY_S):
+            await self._bridge.reported.until(lambda: self._transport in self._bridge.health)
+        self.send("READY=1", f"STATUS={self.status()}")
+
+    async def run(self) -> None:
+        """Feed the watchdog from the event loop, so that a hung daemon starves it."""
+        interval_s = min(1.0, int(os.environ.get("WATCHDOG_USEC", 3e6)) / 3e6)
+        began_at = time.monotonic()
+        while True:
+            _, reported_at = self._bridge.health.get(self._transport, (False, began_at))
+            if time.monotonic() < reported_at + STUCK_S:
+                self.send("WATCHDOG=1", f"STATUS={self.status()}")
+            await anyio.sleep(interval_s)

@@ -1,0 +1,1 @@
+"""From inbox to turn to answer."""

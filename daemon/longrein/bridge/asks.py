@@ -1,0 +1,150 @@
+"""Cards that wait for a person. They are stored, so they can be answered after a restart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longrein.api.command import Command, Invocation
+from longrein.api.messages import Button, Call, Message
+from longrein.api.work import Request, Turn
+from longrein.bridge.origin import Origin
+from longrein.bridge.waiting import Signal, persist
+from longrein.core import cards
+from longrein.core.cards import Card
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class _Record(Struct, frozen=True):
+    card: Card
+    request: Request
+    turn: int | None
+    post: int
+
+
+class Asks(Command):
+    id = ":ask"
+    description = ""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._space = bridge.store.space("asks")
+        stored = msgspec.convert(self._space.items(), dict[str, _Record])
+        self._records = {
+            key: record
+            for key, record in stored.items()
+            if record.request.place.transport in bridge.transports
+        }
+        self._changed = Signal()
+
+    @property
+    def pending(self) -> int:
+        return sum(not record.card.verdict for record in self._records.values())
+
+    def holds(self, turn_id: int) -> bool:
+        return any(r.turn == turn_id and not r.card.verdict for r in self._records.values())
+
+    def card(self, key: str) -> Card | None:
+        return self._records[key].card if key in self._records else None
+
+    def open(self, key: str, card: Card, request: Request, turn: Turn | None) -> None:
+        """Show a card, unless an earlier daemon has."""
+        if key in self._records:
+            return
+        with self._bridge.store.transaction():
+            post = self._bridge.outbox.post(
+                request.place,
+                _message(key, card),
+                reply_to=request.reply_to,
+                conversation=turn.conversation.id if turn else None,
+                turn=turn.id if turn else None,
+            )
+            brief = replace(request, text="", images=())
+            self._save(key, _Record(card, brief, turn.id if turn else None, post))
+
+    def update(self, key: str, card: Card) -> None:
+        record = self._records[key]
+        if card != record.card:
+            with self._bridge.store.transaction():
+                self._bridge.outbox.revise(record.post, _message(key, card))
+                self._save(key, replace(record, card=card))
+
+    async def verdict(self, key: str, card: Card, request: Request, turn: Turn | None) -> Card:
+        """Show a card and wait, for as long as it takes."""
+        await persist(lambda: self.open(key, card, request, turn))
+        while (now := self.card(key)) and not now.verdict:
+            await self._changed.wait()
+        return now or replace(card, verdict="withdrawn")
+
+    def withdraw(self, key: str) -> None:
+        if (card := self.card(key)) and not card.verdict:
+            self.update(key, replace(card, verdict="withdrawn"))
+
+    def forget(self, prefix: str) -> None:
+        """Close and drop the cards whose keys begin with `prefix`."""
+        with self._bridge.store.transaction():
+            for key in [key for key in self._records if key.startswith(prefix)]:
+                record = self._records[key]
+                closed = replace(record.card, verdict=record.card.verdict or "withdrawn")
+                if _message(key, record.card).buttons:
+                    self._bridge.outbox.revise(record.post, Message(cards.show(closed)[0]))
+                self._save(key, None)
+
+    def awaiting_text(self, origin: Origin) -> Call | None:
+        """A plain message answers the scope's oldest card that wants text."""
+        if not origin.message:
+            return None
+        for key, record in self._records.items():
+            request = record.request
+            if (request.scope, request.sender) != (origin.scope, origin.sender):
+                continue
+            elsewhere = origin.replied and (not origin.about or origin.about.turn != record.turn)
+            if record.card.wants_text and not elsewhere:
+                directed = str(self._bridge.router.directives(origin, origin.message.text))
+                return None if directed else Call(self.id, (key,))
+        return None
+
+    async def run(self, use: Invocation) -> None:
+        raise NotImplementedError("a card is only ever resumed")
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        key, *tapped = args
+        record = self._records.get(key)
+        if record and tapped[1:] == ["view"]:
+            use.chat.send(cards.whole(record.card))
+        elif not record or record.card.verdict or tapped[:1] not in ([], [str(record.card.step)]):
+            use.chat.toast("That has been answered already.")
+        elif use.sender != record.request.sender:
+            use.chat.toast("Only the person who started this turn can answer.")
+        elif tapped:
+            self.update(key, cards.press(record.card, tapped[1]))
+        else:
+            self.update(key, cards.typed(record.card, use.args))
+
+    def _save(self, key: str, record: _Record | None) -> None:
+        self._space.set(key, record)
+
+        def remember() -> None:
+            known = self._records.pop(key, None) if record is None else record
+            if record:
+                self._records[key] = record
+            self._changed.fire()
+            if known and known.turn:
+                self._bridge.queue.asked(known.turn)
+
+        self._bridge.store.after_commit(remember)
+
+
+def _message(key: str, card: Card) -> Message:
+    text, rows = cards.show(card)
+    step = str(card.step)
+    buttons = tuple(
+        tuple(Button(label, Call(Asks.id, (key, step, choice))) for label, choice in row)
+        for row in rows
+    )
+    return Message(text, buttons, on_reply=None if card.verdict else Call(Asks.id, (key,)))

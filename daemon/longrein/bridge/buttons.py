@@ -1,0 +1,25 @@
+"""A button's data names its message and its call, so that it lasts as long as it is shown."""
+
+import hashlib
+
+import msgspec
+
+from longrein.api.incoming import Tap
+from longrein.api.messages import Button
+from longrein.store.outbox import Post
+from longrein.store.store import Store
+
+
+def button_data(post_id: int, button: Button) -> str:
+    digest = hashlib.blake2s(msgspec.json.encode(button.call), digest_size=8).hexdigest()
+    return f"{post_id}:{digest}"
+
+
+def pressed(store: Store, tap: Tap) -> tuple[Post, Button] | None:
+    """What was tapped, unless the message has since changed or gone."""
+    number = tap.data.partition(":")[0]
+    post = store.outbox.get(int(number)) if number.isdecimal() and len(number) < 18 else None
+    if not post or post.todo == "delete" or post.place.chat != tap.place.chat:
+        return None
+    buttons = (button for row in post.message.buttons for button in row)
+    return next(((post, b) for b in buttons if button_data(post.id, b) == tap.data), None)

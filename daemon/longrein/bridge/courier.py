@@ -1,0 +1,205 @@
+"""Makes one transport's chats look like the outbox, as fast as its limits allow."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from pathlib import Path
+
+import anyio
+import structlog
+
+from longrein.api.messages import Place
+from longrein.api.text import Rich
+from longrein.api.transport import FloodWait, Gone, Outgoing, Transport, TryAgain, Undeliverable
+from longrein.bridge.buttons import button_data
+from longrein.bridge.metrics import Metrics
+from longrein.bridge.waiting import Signal, persist
+from longrein.core.pacing import Pacer
+from longrein.store.outbox import Post
+from longrein.store.store import Store
+
+log = structlog.get_logger()
+
+
+class Rank(IntEnum):
+    URGENT = 0  # asks, final answers, replies to commands
+    ACKNOWLEDGEMENT = 1
+    FIRST_TEXT = 2
+    DELETION = 3
+    PROGRESS = 4
+
+
+@dataclass(slots=True)
+class _Work:
+    """A dirty flag: what the message says is looked up only when the call goes."""
+
+    post: int
+    place: Place
+    rank: Rank
+    since: float
+    held: bool = False
+
+    @property
+    def order(self) -> tuple[int, float]:
+        return self.rank, self.since if self.rank == Rank.PROGRESS else self.post
+
+
+class Courier:
+    def __init__(self, transport: Transport, store: Store, metrics: Metrics) -> None:
+        self.transport = transport
+        self._store, self._metrics = store, metrics
+        self._pacer = Pacer(transport.limits)
+        self._work: dict[int, _Work] = {}
+        self._flying: dict[int, _Work] = {}
+        self._renders: dict[int, Callable[[], Rich]] = {}
+        self._when_shown: dict[int, Callable[[], None]] = {}
+        self._first_tried: dict[int, int] = {}  # the version, for sends that may have arrived
+        self._changed = Signal()
+
+    def resume(self, post: Post) -> None:
+        """Take over what an earlier daemon left undone."""
+        self._first_tried[post.id] = 0
+        self.touch(post)
+
+    def touch(self, post: Post) -> None:
+        """The stored message has changed."""
+        self._renders.pop(post.id, None)
+        self._work.pop(post.id, None)
+        rank = Rank.URGENT if post.urgent else Rank.ACKNOWLEDGEMENT
+        rank = Rank.DELETION if post.todo == "delete" else rank
+        self._add(_Work(post.id, post.place, rank, time.monotonic()))
+
+    def live(self, post: int, place: Place, render: Callable[[], Rich], *, first: bool) -> None:
+        self._renders[post] = render
+        if post in self._work:
+            self._metrics.edits.labels("coalesced").inc()
+        self._add(_Work(post, place, Rank.FIRST_TEXT if first else Rank.PROGRESS, time.monotonic()))
+
+    def when_shown(self, post: int, action: Callable[[], None]) -> None:
+        """Act once the chat shows the message as it is now."""
+        self._when_shown[post] = action
+
+    def reopen(self, place: Place) -> None:
+        for work in self._work.values():
+            work.held &= work.place.chat != place.chat
+        self._changed.fire()
+
+    def idle(self, place: Place | None = None) -> bool:
+        works = (*self._work.values(), *self._flying.values())
+        return all(work.held or (place and work.place != place) for work in works)
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            while True:
+                now = time.monotonic()
+                due = [(self._due(work, now), work) for work in self._work.values()]
+                if ready := [work for at, work in due if at <= now]:
+                    work = min(ready, key=lambda work: work.order)
+                    self._flying[work.post] = self._work.pop(work.post)
+                    self._pacer.begin(work.place.chat, now, counted=work.rank != Rank.DELETION)
+                    tasks.start_soon(self._carry, work)
+                else:
+                    await self._changed.wait(min((at for at, _ in due), default=math.inf) - now)
+
+    def _add(self, work: _Work) -> None:
+        known = self._work.get(work.post)
+        if known is None:
+            self._work[work.post] = work
+            self._changed.fire()
+        elif known.rank != Rank.DELETION:
+            known.since = min(known.since, work.since)
+            if work.rank < known.rank:
+                known.rank = work.rank
+                self._changed.fire()
+
+    def _due(self, work: _Work, now: float) -> float:
+        place = work.place
+        if work.held:
+            return math.inf
+        if work.rank != Rank.DELETION:
+            progress = work.rank == Rank.PROGRESS
+            return self._pacer.ready_at(place.chat, now, group=place.group, progress=progress)
+        # Progress goes only once the answer that replaces it has arrived.
+        if any(w.rank == Rank.URGENT and w.place == place for w in self._work.values()):
+            return math.inf
+        return self._pacer.free_at(place.chat)
+
+    async def _carry(self, work: _Work) -> None:
+        chat, done = work.place.chat, False
+        try:
+            await self._deliver(work)
+            self._pacer.succeeded(chat)
+            done = True
+        except FloodWait as wait:
+            self._pacer.flooded(chat, time.monotonic(), wait.seconds)
+            self._metrics.flood_waits.inc()
+            self._metrics.flood_seconds.inc(wait.seconds)
+        except TryAgain:
+            self._pacer.failed(chat, time.monotonic())
+        except Gone:
+            await persist(partial(self._store.outbox.renew, work.post))
+        except Exception as error:
+            unexpected = not isinstance(error, Undeliverable)
+            log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
+            work.held = True
+        counted, edit = work.rank != Rank.DELETION, work.rank == Rank.PROGRESS
+        self._pacer.end(chat, time.monotonic(), counted=counted, edit=edit)
+        del self._flying[work.post]
+        if not done:
+            self._metrics.edits.labels("failed").inc(work.post in self._renders)
+            self._add(work)
+        self._changed.fire()
+
+    async def _deliver(self, work: _Work) -> None:
+        post = self._store.outbox.get(work.post)
+        if post is None:
+            self._renders.pop(work.post, None)
+        elif post.todo != "delete":
+            await self._show(post, work)
+        elif post.message_id is None and post.id in self._first_tried:
+            await self._show(post, work)  # Only a repeat of the send tells its id.
+            self._add(_Work(post.id, post.place, Rank.DELETION, work.since))
+        else:
+            if post.message_id is not None:
+                await self.transport.delete(post.place, post.message_id)
+            await persist(partial(self._store.outbox.forget, post.id))
+            for table in (self._renders, self._when_shown, self._first_tried):
+                table.pop(post.id, None)
+
+    async def _show(self, post: Post, work: _Work) -> None:
+        began_at = time.monotonic()
+        render, shown = self._renders.get(post.id), self._when_shown.get(post.id)
+        message = post.message
+        outgoing = Outgoing(
+            text=render() if render else message.text,
+            buttons=tuple(
+                tuple((button.label, button_data(post.id, button)) for button in row)
+                for row in message.buttons
+            ),
+            document=message.document,
+            reply_to=post.reply_to,
+            silent=message.silent,
+            live=bool(render) or not post.urgent,
+        )
+        message_id, version = post.message_id, post.version
+        if message_id is None:
+            version = self._first_tried.setdefault(post.id, version)
+            message_id = await self.transport.send(post.place, outgoing, post.key)
+        else:
+            await self.transport.edit(post.place, message_id, outgoing)
+        if post.todo:
+            await persist(partial(self._store.outbox.confirm, post.id, message_id, version))
+        self._first_tried.pop(post.id, None)
+        if version != post.version:  # An earlier try may be the one that arrived.
+            self._add(work)
+        if message.document:
+            Path(message.document.path).unlink(missing_ok=True)
+        if render:
+            self._metrics.edits.labels("sent").inc()
+            self._metrics.edit_throttle.observe(began_at - work.since)
+            self._metrics.stream_latency.observe(time.monotonic() - work.since)
+        if shown and self._when_shown.pop(post.id, None):
+            shown()

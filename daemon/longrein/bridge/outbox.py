@@ -1,0 +1,102 @@
+"""Writing in a chat: a message is stored first, and a courier delivers it."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from longrein.api.messages import Document, Message, Place
+from longrein.api.text import Rich, rich
+from longrein.api.transport import Limits, Transport
+from longrein.bridge.courier import Courier
+from longrein.bridge.metrics import Metrics
+from longrein.core.split import head, split
+from longrein.store.store import Store
+
+_CAPTION = 1024
+
+
+class Outbox:
+    def __init__(
+        self, transports: Mapping[str, Transport], store: Store, metrics: Metrics, files: Path
+    ) -> None:
+        self._store, self._files = store, files
+        self.couriers = {name: Courier(one, store, metrics) for name, one in transports.items()}
+        for post in store.outbox.unfinished():
+            if courier := self.couriers.get(post.place.transport):
+                courier.resume(post)
+
+    def limits(self, place: Place) -> Limits:
+        return self.couriers[place.transport].transport.limits
+
+    def say(self, place: Place, text: Rich | str, *, reply_to: int | None = None) -> int:
+        return self.post(place, Message(rich(text)), reply_to=reply_to)
+
+    def post(
+        self,
+        place: Place,
+        message: Message,
+        *,
+        reply_to: int | None = None,
+        conversation: int | None = None,
+        turn: int | None = None,
+        urgent: bool = True,
+    ) -> int:
+        """Long text is split. The last part has the buttons, and its id is returned."""
+        limits = self.limits(place)
+        if message.document:
+            parts = [head(message.text, _CAPTION, limits.entities)]
+        else:
+            parts = list(split(message.text, limits.text, limits.entities))
+            parts = [part for part in parts if part.text.strip()] or [Rich("(empty)")]
+        with self._store.transaction():
+            for number, part in enumerate(parts, 1):
+                buttons = message.buttons if number == len(parts) else ()
+                post_id = self._store.outbox.add(
+                    place,
+                    replace(message, text=part, buttons=buttons),
+                    reply_to=reply_to,
+                    conversation=conversation,
+                    turn=turn,
+                    urgent=urgent,
+                )
+                self._store.after_commit(partial(self._touch, post_id))
+        return post_id
+
+    def revise(self, post_id: int, message: Message) -> None:
+        if post := self._store.outbox.get(post_id):
+            limits = self.limits(post.place)
+            room = _CAPTION if message.document else limits.text
+            message = replace(message, text=head(message.text, room, limits.entities))
+            self._store.outbox.revise(post_id, message)
+            self._store.after_commit(partial(self._touch, post_id))
+
+    def delete(self, post_id: int) -> None:
+        self._store.outbox.doom(post_id)
+        self._store.after_commit(partial(self._touch, post_id))
+
+    def live(
+        self, post_id: int, place: Place, render: Callable[[], Rich], *, first: bool = False
+    ) -> None:
+        """The text is out of date. Nothing is stored, and only the newest text is sent."""
+        self.couriers[place.transport].live(post_id, place, render, first=first)
+
+    def new_file(self) -> Path:
+        """Where to put a `Document`. It is removed once it has been delivered."""
+        self._files.mkdir(mode=0o700, exist_ok=True)
+        return self._files / secrets.token_hex(8)
+
+    def document(self, name: str, data: bytes) -> Document:
+        path = self.new_file()
+        with path.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        return Document(name, str(path))
+
+    def _touch(self, post_id: int) -> None:
+        if post := self._store.outbox.get(post_id):
+            self.couriers[post.place.transport].touch(post)

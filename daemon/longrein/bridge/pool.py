@@ -1,0 +1,213 @@
+"""Warm agents: one for each recent conversation, and spares started ahead of their prompt."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec.structs import replace
+
+from longrein.api.engine import Engine, Setup
+from longrein.api.errors import UserError
+from longrein.api.messages import Place
+from longrein.api.work import Conversation, Turn
+from longrein.bridge.agent import Agent
+from longrein.bridge.hosts import HostGate
+from longrein.host.worktrees import Worktree
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+MAX_SPARES = 2
+MAX_OUTPUT = 64 * 2**20  # an agent that has printed more is replaced between turns
+
+
+@dataclass(frozen=True, slots=True)
+class _Recipe:
+    engine: Engine
+    worktree: Worktree
+    setup: Setup
+    made_from: object
+
+
+class Pool:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self.agents: list[Agent] = []
+        self._starting: defaultdict[str, anyio.Lock] = defaultdict(
+            lambda: anyio.Lock(fast_acquire=True)
+        )
+
+    def of(self, conversation: Conversation) -> Agent | None:
+        return next((a for a in self._usable() if a.conversation == conversation.id), None)
+
+    async def take(self, turn: Turn) -> Agent:
+        """The conversation's agent, which is busy until it is released."""
+        conversation = turn.conversation
+        async with self._starting[conversation.directory]:
+            recipe = self._recipe(conversation, turn.request.place)
+            agent = self._find(conversation, recipe) or await self._start(conversation, recipe)
+        agent.conversation, agent.busy = conversation.id, True
+        self._trim()
+        return agent
+
+    def release(self, agent: Agent, *, keep: bool) -> None:
+        agent.busy, agent.used_at = False, time.monotonic()
+        if not keep or (agent.offset > MAX_OUTPUT and not agent.tasks):
+            self.dismiss(agent)
+        agent.changed.fire()
+        self._notice(agent)
+        self._trim()
+
+    def warm(self, conversation: Conversation, place: Place) -> None:
+        self._bridge.spawn(self._warm, conversation, place)
+
+    def dismiss(self, agent: Agent) -> None:
+        if not agent.leaving:
+            agent.leaving = True
+            self._bridge.spawn(agent.run.stop)
+
+    async def clear(self, directory: str | None = None) -> None:
+        """End the agents in one worktree, or all of them."""
+        await self._end([a for a in self.agents if directory in (None, a.setup.cwd)])
+
+    def sweep(self) -> None:
+        idle_since = time.monotonic() - self._bridge.settings.now.agent_idle_s
+        for agent in self._idle():
+            if agent.used_at < idle_since:
+                self.dismiss(agent)
+
+    async def reattach(self, run_id: str) -> Agent | None:
+        """Pick up an earlier daemon's agent, or what it left."""
+        bridge = self._bridge
+        last = bridge.store.turns.last_of(run_id)
+        if last and last[0].request.place.transport not in bridge.transports:
+            return None
+        turn, settled = last or (None, 0)
+        gate = HostGate(bridge, turn.conversation.context.project if turn else "")
+        run = await bridge.host.spawner.attach(run_id, gate)
+        with suppress(UserError, OSError):
+            if turn and (setup := Agent.setup_of(run)):
+                gate.request = turn.request
+                recipe = self._recipe(turn.conversation, turn.request.place)
+                agent = Agent(run, recipe.engine, setup, recipe.worktree, gate, settled=settled)
+                agent.conversation, agent.busy = turn.conversation.id, turn.state == "running"
+                same = _fixed(setup) == _fixed(recipe.setup)
+                agent.made_from = recipe.made_from if same else None
+                self._keep(agent)
+                return agent
+        await run.stop()
+        run.discard()
+        return None
+
+    def _recipe(self, conversation: Conversation, place: Place) -> _Recipe:
+        bridge = self._bridge
+        engine, worktree = bridge.engine(conversation.engine), bridge.worktree(conversation)
+        setup = Setup(
+            cwd=conversation.directory,
+            home=str(bridge.host.paths.home),
+            resume=conversation.token,
+            fork_at=conversation.fork_at,
+            model=bridge.engine_option(place, engine.id, "model").value,
+            reasoning=bridge.engine_option(place, engine.id, "reasoning").value,
+            approvals=worktree.project.approvals == "always",
+        )
+        settings, login = bridge.settings.now.engine(engine.id), bridge.host.homes.login(engine)
+        folder = worktree.path.stat().st_ino  # One that was made anew is not the mounted one.
+        made_from = (engine.id, _fixed(setup), worktree, folder, settings, login)
+        return _Recipe(engine, worktree, setup, made_from)
+
+    def _find(self, conversation: Conversation, recipe: _Recipe) -> Agent | None:
+        fitting = [agent for agent in self._usable() if agent.made_from == recipe.made_from]
+        own = (agent for agent in fitting if agent.conversation == conversation.id)
+        spare = (a for a in fitting if a.conversation is None and a.setup == recipe.setup)
+        return next(own, None) or next(spare, None)
+
+    async def _start(self, conversation: Conversation, recipe: _Recipe) -> Agent:
+        bridge, engine, setup = self._bridge, recipe.engine, recipe.setup
+        await self._end(  # Never two processes on one session.
+            [
+                agent
+                for agent in self.agents
+                if agent.conversation == conversation.id
+                or (setup.resume and not agent.conversation and agent.setup.resume == setup.resume)
+            ]
+        )
+        gate = HostGate(bridge, conversation.context.project)
+        settings = bridge.settings.now.engine(engine.id)
+        with bridge.metrics.sandbox_start.time():
+            run = await bridge.host.start_agent(
+                recipe.worktree, engine, settings, engine.launch(setup), gate
+            )
+        try:
+            agent = Agent(run, engine, setup, recipe.worktree, gate)
+        except BaseException:
+            run.discard()
+            raise
+        agent.made_from = recipe.made_from
+        self._keep(agent)
+        return agent
+
+    async def _warm(self, conversation: Conversation, place: Place) -> None:
+        """What goes wrong here goes wrong again, and is reported, when the prompt comes."""
+        async with self._starting[conversation.directory]:
+            with suppress(UserError, OSError):
+                recipe = self._recipe(conversation, place)
+                taken = self._bridge.queue.reserved(conversation.directory) or self.of(conversation)
+                if not taken and not self._find(conversation, recipe):
+                    await self._start(conversation, recipe)
+        self._trim()
+
+    def _keep(self, agent: Agent) -> None:
+        self.agents.append(agent)
+        self._bridge.spawn(self._tend, agent)
+
+    async def _tend(self, agent: Agent) -> None:
+        try:
+            await agent.pump(lambda: self._notice(agent))
+            agent.gate.close()
+            await agent.changed.until(lambda: not agent.busy)
+            if agent.conversation:
+                for note in await self._bridge.host.views.settle(agent.worktree):
+                    agent.gate.notice(note)
+        except Exception:
+            agent.run.discard()
+            raise
+        else:
+            agent.run.discard()
+        finally:
+            self.agents.remove(agent)
+            agent.changed.fire()
+
+    def _notice(self, agent: Agent) -> None:
+        if not agent.busy and not agent.leaving and agent.has_begun_a_turn() and agent.conversation:
+            self._bridge.queue.adopt(agent)
+
+    async def _end(self, agents: list[Agent]) -> None:
+        for agent in agents:
+            self.dismiss(agent)
+        for agent in agents:
+            while agent in self.agents:
+                await agent.changed.wait()
+
+    def _usable(self) -> list[Agent]:
+        return [agent for agent in self.agents if not agent.ended and not agent.leaving]
+
+    def _idle(self) -> list[Agent]:
+        idle = (agent for agent in self._usable() if not agent.busy and not agent.tasks)
+        return sorted(idle, key=lambda agent: agent.used_at)
+
+    def _trim(self) -> None:
+        for spare in [agent for agent in self._idle() if not agent.conversation][:-MAX_SPARES]:
+            self.dismiss(spare)
+        surplus = len(self._usable()) - self._bridge.settings.now.max_agents
+        for agent in self._idle()[: max(0, surplus)]:
+            self.dismiss(agent)
+
+
+def _fixed(setup: Setup) -> Setup:
+    return replace(setup, resume=None, fork_at=None)

@@ -1,0 +1,169 @@
+"""Which conversation a message belongs to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from longrein.api.errors import UserError
+from longrein.api.incoming import Incoming
+from longrein.api.messages import Place
+from longrein.api.scope import Choice
+from longrein.api.work import Context, Conversation
+from longrein.bridge.origin import Origin
+from longrein.core import directives
+from longrein.core.directives import Directives, Names
+from longrein.core.view import read_footer
+from longrein.host.worktrees import names_a_path
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class NoProject(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            "No project is chosen here.",
+            hint="Begin with one, as in /shop, or add one with `longrein init` in its folder.",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    conversation: Conversation
+    prompt: str
+    notes: tuple[str, ...] = ()
+
+
+class Router:
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        self._conversations = bridge.store.conversations
+        self._current = bridge.store.space("current")
+
+    async def origin(self, message: Incoming) -> Origin:
+        """A message, with what it replies to."""
+        place, outbox = message.place, self._bridge.store.outbox
+        if message.reply_to is None:
+            return Origin(place, message.sender, message)
+        about = outbox.shown_as(place, message.reply_to)
+        if post := about or outbox.answering(place, message.reply_to):
+            replied = self._conversations.get(post.conversation or 0)
+        else:
+            replied = await self._from_footer(place, message.reply_to)
+        return Origin(place, message.sender, message, about, replied)
+
+    def route(self, origin: Origin, text: str) -> Route:
+        """Call it inside a transaction: it may begin a conversation."""
+        text, resume = directives.take_resume(text, self._token)
+        named = self.directives(origin, text)
+        if resume:
+            known = self._conversations.resumed_by(*resume)
+            conversation = known or self.begin(origin, self._context(origin, named), *resume)
+            return Route(conversation, named.prompt or "continue", _ignored(named, conversation))
+        if origin.replied:
+            return Route(origin.replied, named.prompt, _ignored(named, origin.replied))
+        context = self._context(origin, named)
+        directory = str(self._bridge.projects.worktree(context).path)
+        found = self.current(origin)
+        if not (found and found.directory == directory and named.engine in (None, found.engine)):
+            found = self._conversations.last_in(origin.scope, directory, named.engine)
+        return Route(found or self.begin(origin, context, named.engine), named.prompt)
+
+    def directives(self, origin: Origin, text: str) -> Directives:
+        projects = self._bridge.projects.all()
+
+        def is_path(alias: str | None, word: str) -> bool:
+            context = Context(alias) if alias else self.context(origin)
+            project = projects.get(context.project) if context else None
+            return bool(project and names_a_path(project, word))
+
+        bot = self._bridge.transports[origin.place.transport].name
+        return directives.parse(text, Names(self._bridge.plugins.engines, projects, bot, is_path))
+
+    def current(self, origin: Origin) -> Conversation | None:
+        """The scope's conversation, unless its project has since been removed."""
+        found = self._conversations.get(self._current.get(origin.scope, 0))
+        return found if found and found.context.project in self._bridge.projects.all() else None
+
+    def switch(self, origin: Origin, conversation: Conversation) -> None:
+        with self._bridge.store.transaction():
+            self._conversations.use(conversation, origin.scope)
+            self._current.set(origin.scope, conversation.id)
+
+    def context(self, origin: Origin) -> Context | None:
+        """Where a prompt without directives would run."""
+        if conversation := origin.replied or self.current(origin):
+            return conversation.context
+        context: Context | None = self.bound_context(origin).value
+        return context
+
+    def bound_context(self, origin: Origin) -> Choice:
+        bridge, config = self._bridge, self._bridge.settings.now
+        if chosen := bridge.choices.get(origin.place, "context"):
+            return Choice(msgspec.convert(chosen.value, Context), chosen.source)
+        for alias, project in config.projects.items():
+            if project.chat_id == origin.place.chat:
+                return Choice(Context(alias), "project")
+        if origin.message and origin.message.folder:
+            folder = Path(origin.message.folder)
+            here = bridge.projects.containing(folder) or config.default_project
+            return Choice(Context(here or bridge.projects.adopt(folder)), "default")
+        return Choice(Context(config.default_project) if config.default_project else None, "config")
+
+    def default_engine(self, place: Place, context: Context | None) -> Choice:
+        if chosen := self._bridge.choices.get(place, "engine"):
+            return chosen
+        if context and (engine := self._bridge.projects.get(context.project).default_engine):
+            return Choice(engine, "project")
+        return Choice(self._bridge.settings.now.default_engine, "config")
+
+    def begin(
+        self,
+        origin: Origin,
+        context: Context,
+        engine: str | None = None,
+        token: str | None = None,
+        fork_at: str | None = None,
+    ) -> Conversation:
+        engine = engine or self.default_engine(origin.place, context).value
+        self._bridge.engine(engine)
+        if token and not fork_at and (known := self._conversations.resumed_by(engine, token)):
+            return known
+        directory = str(self._bridge.projects.worktree(context).path)
+        return self._conversations.add(engine, context, directory, token, fork_at)
+
+    def _context(self, origin: Origin, named: Directives) -> Context:
+        if named.project:
+            return Context(named.project, named.branch)
+        if (context := self.context(origin)) is None:
+            raise NoProject
+        return Context(context.project, named.branch or context.branch)
+
+    def _token(self, engine: str, line: str) -> str | None:
+        engines = self._bridge.plugins.engines
+        return engines[engine].parse_resume(line) if engine in engines else None
+
+    async def _from_footer(self, place: Place, message_id: int) -> Conversation | None:
+        """For a message of ours that is older than anything the store still holds."""
+        fetched = await self._bridge.transports[place.transport].fetch(place, message_id)
+        if not fetched or not fetched.own or not (footer := read_footer(fetched.text)):
+            return None
+        _, resume = directives.take_resume(footer[1], self._token)
+        return self.begin(Origin(place, 0), footer[0], *(resume or ()))
+
+
+def _ignored(named: Directives, conversation: Conversation) -> tuple[str, ...]:
+    """Name the directives that a reply or a resume line has overridden."""
+    context = conversation.context
+    overridden = Directives(
+        "",
+        named.engine if named.engine != conversation.engine else None,
+        named.project if named.project != context.project else None,
+        named.branch if named.branch != context.branch else None,
+    )
+    note = f"Ignored {overridden}: this continues a conversation in {context}."
+    return (note,) if str(overridden) else ()

@@ -1,0 +1,317 @@
+"""One turn, from its worktree to its `Completed`."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from longrein.api.errors import UserError
+from longrein.api.events import (
+    Action,
+    Approval,
+    Completed,
+    Gate,
+    Plan,
+    Questions,
+    Started,
+    Steered,
+    Text,
+    Withdrawn,
+)
+from longrein.api.inputs import Answer, Interrupt, Prompt, Steer
+from longrein.api.messages import Message
+from longrein.api.text import Rich, duration
+from longrein.api.transport import Limits
+from longrein.api.work import Outcome, Turn
+from longrein.bridge import ending
+from longrein.bridge.agent import Agent
+from longrein.bridge.failures import explain
+from longrein.bridge.turn_buttons import turn_button
+from longrein.bridge.waiting import persist
+from longrein.core.answer import MAX_ANSWER
+from longrein.core.cards import Card
+from longrein.core.view import TurnView, footer
+from longrein.store.database import StoreUnwritable
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+INTERRUPT_S = 3.0  # after which the agent gets SIGTERM
+_TICK_S = 15.0
+_UNATTENDED = "Nobody can answer here. Go on without this, or say in plain text what you need."
+
+
+class Runner:
+    def __init__(self, bridge: Bridge, turn: Turn, agent: Agent | None) -> None:
+        self._bridge, self.turn, self._agent = bridge, turn, agent
+        conversation = turn.conversation
+        self._view = TurnView(conversation.engine, conversation.directory, turn.request.notes)
+        self._began_at = time.monotonic() - (time.time() - (turn.started_at or time.time()))
+        self._heard_at = time.monotonic()
+        self._stopping: Outcome | None = None
+        self._stop_wanted, self._tools_may_run = anyio.Event(), anyio.Event()
+        self._preparing = anyio.CancelScope()
+        self._stall_notice: int | None = None
+        self._steering: set[int] = set()
+        self._over = False
+        if agent and agent.was_interrupted():
+            self.stop("cancelled")
+
+    @staticmethod
+    def opening(turn: Turn) -> Message:
+        view = TurnView(turn.conversation.engine, "", turn.request.notes)
+        text = view.progress(0, footer(turn.conversation.context, None), Limits())
+        return Message(text, ((turn_button("Stop", "cancel", turn),),), silent=True)
+
+    def stop(self, outcome: Outcome) -> None:
+        if not self._over:
+            self._stopping = self._stopping or outcome
+            self._preparing.cancel()
+            self._stop_wanted.set()
+
+    def steer(self, turn: Turn) -> bool:
+        if not self._agent or self.turn.state != "running" or self._stopping or self._over:
+            return False
+        if turn.id not in self._steering:
+            self._steering.add(turn.id)
+            self._agent.tell(Steer(_uuid(turn), turn.request.text, turn.request.images))
+        return True
+
+    def refresh(self, *, first: bool = False) -> None:
+        if self.turn.message and not self._over:
+            place = self.turn.request.place
+            self._bridge.outbox.live(self.turn.message, place, self._render, first=first)
+
+    async def run(self) -> None:
+        bridge = self._bridge
+        try:
+            async with anyio.create_task_group() as tasks:
+                end = await self._work(tasks)
+                tasks.cancel_scope.cancel()
+            keep = end.cause is None
+        except Exception as error:
+            end, keep = Completed(ok=False, error=explain(error)), False
+            if self._agent:
+                bridge.pool.dismiss(self._agent)
+        outcome = self._stopping or ("done" if end.ok else "error")
+        self._over = True
+        elapsed_s = time.monotonic() - self._began_at
+        await ending.conclude(bridge, self.turn, self._agent, self._view, end, outcome, elapsed_s)
+        await persist(self._end_stall)
+        bridge.queue.running.pop(self.turn.id)
+        if self._agent:
+            self._agent.gate.turn = None
+            bridge.pool.release(self._agent, keep=keep)
+        bridge.queue.finished(self.turn)
+
+    async def _work(self, tasks: TaskGroup) -> Completed:
+        tasks.start_soon(self._watch)
+        if self.turn.state == "queued":
+            await self._prepare()
+            if self._stopping:
+                return Completed(ok=False)
+        if (agent := self._agent) is None:
+            self._stopping = "interrupted"
+            return Completed(ok=False)
+        agent.gate.begin(self.turn)
+        if self.turn.state == "queued":
+            await self._begin(agent, tasks)
+        else:
+            self._rejoin(agent)
+        tasks.start_soon(self._interrupt, agent)
+        end = await self._listen(agent, tasks)
+        await self._tools_may_run.wait()
+        return end
+
+    async def _prepare(self) -> None:
+        bridge = self._bridge
+        self.turn = bridge.store.turns.get(self.turn.id) or self.turn  # Its token may be new.
+        opening, post = self.opening(self.turn), bridge.store.outbox.get(self.turn.message or 0)
+        if post and post.message != opening:
+            await persist(partial(bridge.outbox.revise, post.id, opening))
+        await bridge.host.worktrees.ensure(bridge.worktree(self.turn.conversation))
+        with self._preparing:
+            await bridge.hooks.prepare(self.turn, self._report)
+        self._view.stage = ""
+        if not self._stopping:
+            self._agent = await bridge.pool.take(self.turn)
+
+    async def _begin(self, agent: Agent, tasks: TaskGroup) -> None:
+        request, engine = self.turn.request, agent.engine
+        if request.mode != "work" and request.mode not in engine.abilities:
+            raise UserError(f"{engine.title} has no {request.mode} mode.", hint="See /agent.")
+        if request.images and "images" not in engine.abilities:
+            self._view.note(f"{engine.title} takes no images, so it got only their paths.")
+        if agent.setup.approvals and "approvals" not in engine.abilities:
+            raise UserError(
+                f'{engine.title} cannot ask before it acts, and approvals = "always" here.',
+                hint='Use another engine, or set approvals = "never" for this project.',
+            )
+        if "gate" in engine.abilities:
+            tasks.start_soon(self._get_ready, agent)
+        else:
+            await self._get_ready(agent)
+        told = await persist(partial(self._mark_running, agent))
+        self._prompt(agent, told)
+
+    def _mark_running(self, agent: Agent) -> list[str]:
+        """From here on the turn may have effects, and is never run again unasked."""
+        store, now = self._bridge.store, time.time()
+        space, key = store.space("told"), str(self.turn.conversation.id)
+        with store.transaction():
+            store.turns.start(self.turn.id, agent.run.id, now)
+            if told := space.get(key, []) if self.turn.request.mode != "compact" else []:
+                space.set(key, None)
+        self.turn = replace(self.turn, state="running", run=agent.run.id, started_at=now)
+        return list(told)
+
+    def _prompt(self, agent: Agent, told: list[str]) -> None:
+        request = self.turn.request
+        text = "\n\n".join((*told, request.text))
+        agent.tell(Prompt(_uuid(self.turn), text, request.images, request.mode, request.typed))
+
+    def _rejoin(self, agent: Agent) -> None:
+        """The agent is at work already: it began by itself, or under an earlier daemon."""
+        self._tools_may_run.set()
+        asked = self.turn.request.text or self.turn.request.mode == "compact"
+        if asked and agent.run.alive and not agent.had_prompt(_uuid(self.turn)):
+            self._prompt(agent, [])
+
+    async def _get_ready(self, agent: Agent) -> None:
+        self._view.note(*await self._bridge.host.views.refresh(agent.worktree))
+        self._view.note(*await self._bridge.hooks.before_tools(self.turn))
+        self._tools_may_run.set()
+
+    async def _listen(self, agent: Agent, tasks: TaskGroup) -> Completed:
+        while (event := await agent.next()) is not None:
+            self._heard_at = time.monotonic()
+            match event:
+                case Text() | Action():
+                    self._show(event)
+                case Started(token=token):
+                    await persist(partial(self._learn, token))
+                case Gate() | Approval() | Questions() | Plan() if not agent.had_answer(event.id):
+                    tasks.start_soon(self._answer, agent, event)
+                case Withdrawn():
+                    await anyio.lowlevel.checkpoint()  # Its card may be about to open.
+                    await persist(partial(self._bridge.asks.withdraw, self._key(event.id)))
+                case Steered():
+                    await persist(partial(self._steered, event))
+                case Completed():
+                    return event
+        ended = agent.run.exit()
+        if ended.stopped or ended.status is None:
+            self._stopping = self._stopping or "interrupted"
+        return Completed(ok=False, error=ending.crash(agent.engine, ended))
+
+    def _show(self, event: Text | Action) -> None:
+        answer, message = self._view.answer, self.turn.message
+        had_text = answer.size
+        self._view.add(event)
+        if answer.size > MAX_ANSWER:
+            raise UserError(
+                f"The answer passed {MAX_ANSWER:,} characters, so the agent was stopped.",
+                hint="Ask it to write long output to a file.",
+            )
+        first = bool(answer.size) and not had_text
+        if first and message and self.turn.request.text:
+            self._bridge.time_first_text(self.turn, message)
+        self.refresh(first=first)
+
+    def _learn(self, token: str) -> None:
+        conversation = self.turn.conversation
+        if token != conversation.token:
+            self._bridge.store.conversations.set_token(conversation, token)
+            conversation = replace(conversation, token=token, fork_at=None)
+            self.turn = replace(self.turn, conversation=conversation)
+
+    def _steered(self, event: Steered) -> None:
+        number = int(event.id[-12:], 16)
+        self._steering.discard(number)
+        if event.ok and (turn := self._bridge.queue.waiting.get(number)):
+            self._bridge.queue.drop(turn, "steered", "sent into the running turn")
+
+    async def _answer(self, agent: Agent, ask: Gate | Approval | Questions | Plan) -> None:
+        bridge, conversation = self._bridge, self.turn.conversation
+        allowed = bridge.store.space(f"allowed:{conversation.id}")
+        if isinstance(ask, Plan):
+            await persist(partial(bridge.store.space("plans").set, str(conversation.id), ask.text))
+        if isinstance(ask, Gate) or (
+            isinstance(ask, Approval) and (not agent.setup.approvals or allowed.get(ask.rule))
+        ):
+            answer = Answer(ask.id, allow=True)
+        elif self.turn.request.unattended:
+            answer = Answer(ask.id, allow=False, text=_UNATTENDED)
+        else:
+            key = self._key(ask.id)
+            card = await bridge.asks.verdict(key, Card(ask), self.turn.request, self.turn)
+            if card.verdict == "withdrawn":
+                return
+            if card.verdict == "always" and isinstance(ask, Approval):
+                await persist(partial(allowed.set, ask.rule, True))
+            answer, self._heard_at = card.answer(), time.monotonic()
+        await self._tools_may_run.wait()
+        agent.tell(answer)
+
+    def _key(self, ask_id: str) -> str:
+        return f"{ending.ask_prefix(self.turn)}{ask_id}"
+
+    async def _interrupt(self, agent: Agent) -> None:
+        await self._stop_wanted.wait()
+        agent.tell(Interrupt())
+        await anyio.sleep(INTERRUPT_S)
+        self._bridge.pool.dismiss(agent)
+
+    async def _watch(self) -> None:
+        """Keep the clock on the message going, and say when the agent has long been silent."""
+        bridge, turn = self._bridge, self.turn
+        while True:
+            stall_s = bridge.settings.now.stall_s
+            await anyio.sleep(min(_TICK_S, stall_s / 4))
+            if bridge.asks.holds(turn.id):
+                self._heard_at = time.monotonic()
+                continue
+            silent_s = time.monotonic() - self._heard_at
+            self.refresh()
+            with suppress(StoreUnwritable):
+                if silent_s < stall_s:
+                    self._end_stall()
+                elif not self._stall_notice:
+                    text = f"{turn.conversation.engine} has been silent for {duration(silent_s)}."
+                    self._stall_notice = bridge.outbox.post(
+                        turn.request.place,
+                        Message(Rich(text), self.opening(turn).buttons),
+                        reply_to=turn.request.reply_to,
+                        conversation=turn.conversation.id,
+                        turn=turn.id,
+                    )
+
+    def _end_stall(self) -> None:
+        if self._stall_notice:
+            self._bridge.outbox.delete(self._stall_notice)
+            self._stall_notice = None
+
+    def _report(self, stage: str) -> None:
+        self._view.stage, self._heard_at = stage, time.monotonic()
+        self.refresh()
+
+    def _render(self) -> Rich:
+        bridge, turn = self._bridge, self.turn
+        self._view.status = "waiting for you" if bridge.asks.holds(turn.id) else "working"
+        return self._view.progress(
+            time.monotonic() - self._began_at,
+            ending.foot(bridge, turn.conversation),
+            bridge.outbox.limits(turn.request.place),
+        )
+
+
+def _uuid(turn: Turn) -> str:
+    """Unlike any other turn's, the same after a restart, and ending in the turn's id."""
+    return str(uuid.UUID(int=int(turn.created_at * 1e3) << 80 | turn.id, version=4))

@@ -1,0 +1,106 @@
+"""`api.chat`, on the outbox."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from longrein.api.messages import Call, Keyboard, Message, Place
+from longrein.api.text import Rich, rich
+from longrein.api.work import Conversation
+from longrein.bridge.origin import Origin
+from longrein.core import markdown
+from longrein.core.split import tail
+from longrein.store.outbox import Post
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class SentPost:
+    def __init__(self, bridge: Bridge, post: Post) -> None:
+        self._bridge, self._place = bridge, post.place
+        self.id, self.message = post.id, post.message
+        self.conversation = bridge.store.conversations.get(post.conversation or 0)
+
+    def edit(self, text: Rich | str, buttons: Keyboard = ()) -> None:
+        self.message = replace(self.message, text=rich(text), buttons=buttons)
+        self._bridge.outbox.revise(self.id, self.message)
+
+    def live(self, render: Callable[[], Rich]) -> None:
+        outbox = self._bridge.outbox
+        limits = outbox.limits(self._place)
+        outbox.live(self.id, self._place, lambda: tail(render(), limits.text, limits.entities))
+
+    def delete(self) -> None:
+        self._bridge.outbox.delete(self.id)
+
+
+class UseChat:
+    def __init__(self, bridge: Bridge, origin: Origin) -> None:
+        self._bridge, self._origin = bridge, origin
+        self.place = origin.place
+        self.toasts: list[str] | None = None  # a list while a tap waits for its answer
+
+    def send(
+        self,
+        text: Rich | str,
+        buttons: Keyboard = (),
+        *,
+        on_reply: Call | None = None,
+        conversation: Conversation | None = None,
+        silent: bool = False,
+    ) -> SentPost:
+        return self.post(Message(rich(text), buttons, None, on_reply, silent), conversation)
+
+    def send_file(
+        self,
+        name: str,
+        data: bytes,
+        caption: Rich | str = "",
+        buttons: Keyboard = (),
+        *,
+        on_reply: Call | None = None,
+    ) -> SentPost:
+        document = self._bridge.outbox.document(name, data)
+        return self.post(Message(rich(caption), buttons, document, on_reply))
+
+    def show(self, text: Rich | str, buttons: Keyboard = ()) -> SentPost:
+        origin = self._origin
+        if origin.about and not origin.message and (tapped := self.find(origin.about.id)):
+            tapped.edit(text, buttons)
+            return tapped
+        return self.send(text, buttons)
+
+    def find(self, sent_id: int) -> SentPost | None:
+        post = self._bridge.store.outbox.get(sent_id)
+        known = post and post.place.transport in self._bridge.transports
+        return SentPost(self._bridge, post) if post and known else None
+
+    def toast(self, text: str) -> None:
+        if self.toasts is None:
+            self.send(text)
+        else:
+            self.toasts.append(text)
+
+    def expect(self, call: Call | None) -> None:
+        self._bridge.store.space("expected").set(self._origin.scope, call)
+
+    def markdown(self, source: str) -> Rich:
+        return markdown.render(source)
+
+    def at(self, place: Place) -> UseChat:
+        return UseChat(self._bridge, Origin(place, self._origin.sender))
+
+    def post(self, message: Message, conversation: Conversation | None = None) -> SentPost:
+        post_id = self._bridge.outbox.post(
+            self.place,
+            message,
+            reply_to=self._origin.reply_to,
+            conversation=conversation.id if conversation else None,
+        )
+        sent = self.find(post_id)
+        assert sent
+        return sent

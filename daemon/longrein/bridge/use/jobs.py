@@ -1,0 +1,71 @@
+"""`api.jobs`, on the host."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
+
+import anyio
+
+from longrein.api.jobs import Result
+from longrein.api.work import Context
+from longrein.bridge.hosts import HostGate
+from longrein.bridge.origin import Origin
+from longrein.host.worktrees import Worktree
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class UseJobs:
+    def __init__(self, bridge: Bridge, origin: Origin) -> None:
+        self._bridge, self._origin, self._host = bridge, origin, bridge.host
+
+    async def run(
+        self,
+        context: Context,
+        argv: Sequence[str],
+        *,
+        stdin: bytes = b"",
+        timeout_s: float = 120,
+    ) -> Result:
+        async with self._inside(context) as worktree:
+            return await self._host.call(worktree, argv, stdin=stdin, timeout_s=timeout_s)
+
+    async def stream(
+        self, context: Context, argv: Sequence[str], on_output: Callable[[bytes], None]
+    ) -> int:
+        gate = HostGate(self._bridge, context.project, self._origin.request(""))
+        async with self._inside(context) as worktree:
+            run = await self._host.start(worktree, argv, gate)
+            try:
+                await run.write(b"")
+                async for chunk in run.output():
+                    on_output(chunk)
+                ended = run.exit()
+                if ended.reason or ended.stderr:
+                    on_output(f"\n{ended.reason or ended.stderr}".encode())
+                return 255 if ended.status is None else ended.status
+            finally:
+                with anyio.move_on_after(5, shield=True):
+                    await run.stop()
+                    await run.wait()
+                gate.close()
+                run.discard()
+
+    def describe(self, context: Context) -> list[str]:
+        return self._host.describe(self._bridge.projects.get(context.project))
+
+    @asynccontextmanager
+    async def _inside(self, context: Context) -> AsyncIterator[Worktree]:
+        worktree = self._bridge.projects.worktree(context)
+        await self._host.worktrees.ensure(worktree)
+        notes = await self._host.views.refresh(worktree)
+        try:
+            yield worktree
+        finally:
+            with anyio.CancelScope(shield=True):
+                notes += await self._host.views.settle(worktree)
+            if notes:
+                self._bridge.outbox.say(self._origin.place, "\n".join(notes))

@@ -1,0 +1,73 @@
+"""`api.scope`, on the router."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from longrein.api.engine import Engine
+from longrein.api.scope import Choice, EngineInfo, ProjectInfo
+from longrein.api.work import Context, Conversation
+from longrein.bridge.origin import Origin
+from longrein.bridge.routing import NoProject
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class UseScope:
+    def __init__(self, bridge: Bridge, origin: Origin) -> None:
+        self._bridge, self._origin, self._router = bridge, origin, bridge.router
+
+    def context(self) -> Context | None:
+        return self._router.context(self._origin)
+
+    def conversation(self) -> Conversation | None:
+        return self._origin.replied or self._router.current(self._origin)
+
+    def resolve(self, text: str) -> tuple[Conversation, str]:
+        route = self._router.route(self._origin, text)
+        return route.conversation, route.prompt
+
+    def begin(
+        self,
+        context: Context | None = None,
+        engine: str | None = None,
+        *,
+        token: str | None = None,
+        fork_at: str | None = None,
+    ) -> Conversation:
+        if not (context := context or self.context()):
+            raise NoProject
+        return self._router.begin(self._origin, context, engine, token, fork_at)
+
+    def switch(self, conversation: Conversation) -> None:
+        self._router.switch(self._origin, conversation)
+
+    def projects(self) -> list[ProjectInfo]:
+        return [self.project(alias) for alias in self._bridge.projects.all()]
+
+    def project(self, alias: str) -> ProjectInfo:
+        fields = msgspec.structs.asdict(self._bridge.projects.get(alias))
+        return msgspec.convert(fields | {"alias": alias}, ProjectInfo)
+
+    def engines(self) -> list[EngineInfo]:
+        return self._bridge.engines()
+
+    def engine(self, engine_id: str) -> Engine:
+        return self._bridge.engine(engine_id)
+
+    def choice(self, name: str) -> Choice:
+        place = self._origin.place
+        match name.split("."):
+            case ["context"]:
+                return self._router.bound_context(self._origin)
+            case ["engine"]:
+                return self._router.default_engine(place, self.context())
+            case ["model" | "reasoning" as option, engine]:
+                return self._bridge.engine_option(place, engine, option)
+        return self._bridge.choices.get(place, name) or Choice(None, "default")
+
+    def choose(self, name: str, value: object) -> None:
+        self._bridge.choices.set(self._origin.place, name, value)

@@ -1,0 +1,1 @@
+"""Chat commands, written on the same protocol as plugins."""

@@ -1,0 +1,91 @@
+"""/new, /status and /cancel."""
+
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.messages import Button, Call
+from longrein.api.text import code, count, lines, shorten
+
+
+class New(Command):
+    id = "new"
+    description = "Begin a fresh conversation"
+
+    async def run(self, use: Invocation) -> None:
+        if use.args:
+            current, prompt = use.scope.resolve(use.args)
+            fresh = use.scope.begin(current.context, current.engine)
+        else:
+            earlier, prompt = use.scope.conversation(), ""
+            fresh = use.scope.begin(engine=earlier.engine if earlier else None)
+        use.scope.switch(fresh)
+        if prompt:
+            use.turns.submit(fresh, prompt)
+        else:
+            use.turns.warm(fresh)
+            text = lines(f"New conversation with {fresh.engine}.", code(f"ctx: {fresh.context}"))
+            use.chat.send(text, conversation=fresh)
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        await self.run(use)
+
+
+class Status(Command):
+    id = "status"
+    description = "What is going on here"
+
+    async def run(self, use: Invocation) -> None:
+        context, conversation = use.scope.context(), use.scope.conversation()
+        sandbox = use.jobs.describe(context) if context else []
+        if not conversation:
+            engine = use.scope.choice("engine").value
+            head = (f"context: {context or 'none'}", f"engine: {engine}", "session: none yet")
+            use.chat.send(lines(*head, "idle", *sandbox))
+            return
+        now = use.turns.activity(conversation)
+        state = "waiting for you" if now.asking else "running" if now.running else "idle"
+        stops = [
+            (Button(f"Stop {shorten(t.title, 30)}", Call(self.id, (t.id,))),) for t in now.tasks
+        ]
+        use.chat.send(
+            lines(
+                f"context: {conversation.context}",
+                f"engine: {conversation.engine}",
+                "session: " + (code(conversation.token) if conversation.token else "none yet"),
+                f"{state}, {count(len(now.queued), 'message')} queued",
+                *(f"in the background: {shorten(task.title, 100)}" for task in now.tasks),
+                *sandbox,
+            ),
+            tuple(stops),
+            conversation=conversation,
+        )
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        conversation = use.scope.conversation()
+        if conversation and any(t.id == args[0] for t in use.turns.activity(conversation).tasks):
+            use.turns.stop_task(conversation, args[0])
+            use.chat.toast("Stopping it.")
+        else:
+            use.chat.toast("That task has ended.")
+
+
+class Cancel(Command):
+    id = "cancel"
+    description = "Stop the running turn, or the one replied to"
+
+    async def run(self, use: Invocation) -> None:
+        use.chat.expect(None)
+        turn = use.turns.addressed()
+        if not turn:
+            conversation = use.scope.conversation()
+            running = [
+                turn
+                for turn in use.turns.unfinished()
+                if turn.state == "running"
+                and (turn.request.place, turn.request.sender) == (use.chat.place, use.sender)
+            ]
+            turn = use.turns.activity(conversation).running if conversation else None
+            if not turn and len(running) > 1:
+                raise UserError("Several turns are running.", hint="Tap Stop on the one you mean.")
+            turn = turn or next(iter(running), None)
+        if not turn or not use.turns.cancel(turn):
+            use.chat.send("Nothing is running there.")

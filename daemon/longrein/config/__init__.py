@@ -1,0 +1,1 @@
+"""The TOML file as typed values, and edits that keep its comments."""

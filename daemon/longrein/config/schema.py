@@ -1,0 +1,68 @@
+"""The config file's tables and their defaults."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from longrein.config.attachments import Files, Voice
+from longrein.config.engine import EngineSettings
+from longrein.config.sandbox import Sandbox
+from longrein.config.telegram import Telegram
+
+Count = Annotated[int, Meta(ge=1)]
+Seconds = Annotated[float, Meta(gt=0)]
+
+
+class Project(Struct, frozen=True, kw_only=True):
+    """Once loaded, `path` is absolute and `sandbox` includes the global table's keys."""
+
+    path: str
+    worktrees_dir: str = ".worktrees"
+    worktree_base: str | None = None
+    default_engine: str | None = None
+    chat_id: int | None = None
+    copy: tuple[str, ...] | None = None
+    setup: str | None = None
+    check: str | None = None
+    env: dict[str, str] = {}
+    approvals: Literal["never", "always"] = "never"
+    sandbox: Sandbox = Sandbox()
+
+
+class Metrics(Struct, frozen=True, kw_only=True):
+    listen: str = "127.0.0.1:9464"  # empty turns the endpoint off
+
+
+class Log(Struct, frozen=True, kw_only=True):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["console", "json"] = "console"
+    file: str | None = None
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    default_engine: str = "claude"
+    default_project: str | None = None
+    transport: str = "telegram"
+    max_turns: Count = 8
+    max_agents: Count = 8
+    agent_idle_s: Seconds = 900
+    stall_s: Seconds = 300
+    telegram: Telegram = Telegram()
+    projects: dict[str, Project] = {}
+    engines: dict[str, EngineSettings] = {}
+    sandbox: Sandbox = Sandbox()
+    files: Files = Files()
+    voice: Voice = Voice()
+    metrics: Metrics = Metrics()
+    log: Log = Log()
+    plugins: dict[str, Any] = {}  # `enabled`, and a table for each plugin
+
+    def engine(self, engine_id: str) -> EngineSettings:
+        return self.engines.get(engine_id, EngineSettings())
+
+
+class Settings:
+    """The config in force. A reload replaces it, so nobody keeps `now` across turns."""
+
+    def __init__(self, config: Config) -> None:
+        self.now = config

@@ -1,0 +1,15 @@
+"""The `[telegram]` table."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+
+class Telegram(Struct, frozen=True, kw_only=True):
+    api_id: int = 0
+    api_hash: str = ""
+    bot_token: str = ""
+    allowed_users: tuple[int, ...] = ()
+    edit_interval_s: Annotated[float, Meta(ge=0.1, le=3600)] = 1.1
+    final_notify: bool = True
+    show_resume_line: bool = True

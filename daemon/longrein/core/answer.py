@@ -1,0 +1,47 @@
+"""The answer text of a turn, as it grows."""
+
+import re
+
+from longrein.api.events import Text
+
+MAX_ANSWER = 16_000_000  # characters
+_TAIL = 5000  # a little more Markdown than one message shows
+_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})(.*)$", re.MULTILINE)
+
+
+class AnswerText:
+    """Keeps the whole and a short tail, so that a live edit costs the same throughout."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._pieces: list[str] = []
+        self._block = ""
+        self._tail = ""
+        self._fence = ""  # the line that opened the code block in which the tail begins
+
+    def add(self, event: Text) -> None:
+        if not event.text:
+            return
+        text = f"\n\n{event.text}" if self.size and event.block != self._block else event.text
+        self._block = event.block
+        self._pieces.append(text)
+        self.size += len(text)
+        self._tail += text
+        if len(self._tail) > 2 * _TAIL:
+            cut = self._tail.find("\n", -_TAIL - 500, -_TAIL) + 1 or len(self._tail) - _TAIL
+            for fence in _FENCE.finditer(self._tail, 0, cut):
+                self._cross(fence[1], fence[2])
+            self._tail = self._tail[cut:]
+
+    def whole(self) -> str:
+        return "".join(self._pieces)
+
+    def tail(self) -> str:
+        return f"{self._fence}\n{self._tail}" if self._fence else self._tail
+
+    def _cross(self, marks: str, info: str) -> None:
+        if not self._fence:
+            self._fence = "" if "`" in info else marks + info[:32]
+        elif not info.strip() and marks[0] == self._fence[0]:
+            opened = len(self._fence) - len(self._fence.lstrip(marks[0]))
+            self._fence = "" if len(marks) >= opened else self._fence

@@ -1,0 +1,113 @@
+"""The daemon's end of a launcher: a stream of bytes each way, and a way to stop it."""
+
+import os
+import shutil
+import socket
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import anyio
+import msgspec
+from anyio.abc import ByteStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from longrein.host.lines import HUNG_UP
+from longrein.host.sockets import short_path
+
+_CHUNK = 256 * 1024
+
+
+class Exit(msgspec.Struct, frozen=True):
+    status: int | None = None  # None: it vanished, with the launcher or the machine
+    stderr: str = ""
+    stopped: bool = False  # on the daemon's order, or because the daemon had gone
+    reason: str = ""  # for the person, if a limit of the sandbox ended it
+
+
+class Watcher(Protocol):
+    """What a run needs from the person who is waiting for it."""
+
+    async def admit(self, host: str) -> bool:
+        """May the run connect to this unlisted `name:port`? It can take as long as it likes."""
+
+    def notice(self, text: str) -> None:
+        """The sandbox has blocked or limited something."""
+
+
+class Run:
+    """Its output is kept until `discard`, so a later daemon can read it again from the start."""
+
+    def __init__(self, folder: Path, watcher: Watcher, lifeline: socket.socket | None) -> None:
+        self.id, self.folder = folder.name, folder
+        self.writes = 0  # how many the launcher had taken when this daemon attached
+        self._watcher, self._lifeline = watcher, lifeline
+        self._link: tuple[ByteStream, BufferedByteReceiveStream] | None = None
+        self._sending = anyio.Lock(fast_acquire=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._link is not None
+
+    async def attach(self) -> None:
+        """Connect to the launcher, if it is still there."""
+        with suppress(OSError, *HUNG_UP), short_path(self.folder / "socket") as address:
+            stream = await anyio.connect_unix(address)
+            reports = BufferedByteReceiveStream(stream)
+            self.writes = int((await reports.receive_until(b"\n", 64)).split()[1])
+            self._link = stream, reports
+
+    async def output(self) -> AsyncIterator[bytes]:
+        """Everything that the run prints, until it has ended."""
+        with (self.folder / "output").open("ab+", buffering=0) as spool:
+            offset = 0
+            while True:
+                alive = self.alive
+                while chunk := os.pread(spool.fileno(), _CHUNK, offset):
+                    offset += len(chunk)
+                    yield chunk
+                    await anyio.lowlevel.checkpoint()
+                if not alive:
+                    return
+                await self._next_report()
+
+    async def write(self, data: bytes) -> None:
+        """Give the run input. Empty data ends its input."""
+        await self._order(b"write %d\n" % len(data) + data)
+
+    async def stop(self) -> None:
+        """SIGTERM now and SIGKILL soon after. `output` ends when nothing of it is left."""
+        await self._order(b"stop\n")
+
+    async def wait(self) -> None:
+        """Until it has ended, for a caller that is not reading `output`."""
+        while self.alive:
+            await self._next_report()
+
+    def exit(self) -> Exit:
+        try:
+            return msgspec.json.decode((self.folder / "exit").read_bytes(), type=Exit)
+        except (OSError, msgspec.DecodeError):
+            return Exit()
+
+    def discard(self) -> None:
+        """Forget the run, and end it if it is still going."""
+        if self._lifeline:
+            self._lifeline.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    async def _next_report(self) -> None:
+        assert self._link
+        stream, reports = self._link
+        try:
+            await reports.receive_until(b"\n", 4096)
+        except HUNG_UP:
+            self._link = None
+            await stream.aclose()
+
+    async def _order(self, order: bytes) -> None:
+        async with self._sending:
+            if self._link:
+                with suppress(*HUNG_UP):
+                    await self._link[0].send(order)

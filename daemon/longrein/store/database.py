@@ -1,0 +1,106 @@
+"""The store's file: its lock, its migrations and its transactions."""
+
+import fcntl
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from longrein.api.errors import SetupError, UserError
+
+
+class StoreUnwritable(UserError):
+    """Nothing of the transaction was kept, so it can be tried again."""
+
+
+class AlreadyRunning(UserError):
+    pass
+
+
+class Database:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._committed: list[Callable[[], object]] | None = None
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        return self._connection.execute(sql, values).fetchall()
+
+    def write(self, sql: str, *values: object) -> list[Any]:
+        with self.transaction():
+            return self.rows(sql, *values)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and on disk when the outermost block ends. Never await inside."""
+        if self._committed is not None:
+            yield
+            return
+        actions: list[Callable[[], object]] = []
+        self._committed = actions
+        try:
+            self._connection.execute("BEGIN IMMEDIATE")
+            yield
+            self._connection.execute("COMMIT")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                raise
+            raise StoreUnwritable(
+                f"longrein cannot write to its store: {error}.", hint="Free some disk space."
+            ) from error
+        finally:
+            self._committed = None
+            self._connection.rollback()
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Act on a change only once it is durable."""
+        if self._committed is None:
+            action()
+        else:
+            self._committed.append(action)
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunning(
+                f"longrein is already running on {path.parent}.",
+                hint="See it with `longrein status`, or stop it first.",
+            ) from None
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            try:
+                _migrate(connection, path)
+            except sqlite3.DatabaseError as error:
+                raise SetupError(
+                    f"The store {path} cannot be opened: {error}. It was left as it is.",
+                    hint="Restore it from a backup, or move it away to start with an empty one.",
+                ) from None
+            yield Database(connection)
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    steps = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda step: step.name)
+    [version] = connection.execute("PRAGMA user_version").fetchone()
+    if version > len(steps):
+        raise SetupError(
+            f"The store {path} was written by a newer longrein. It was left as it is.",
+            hint="Install that release again.",
+        )
+    [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise sqlite3.DatabaseError(f"it is damaged ({' '.join(verdict.split())})")
+    connection.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
+    )
+    for number, step in enumerate(steps[version:], version + 1):
+        sql = step.read_text(encoding="utf-8")
+        connection.executescript(f"BEGIN; {sql}; PRAGMA user_version = {number}; COMMIT")

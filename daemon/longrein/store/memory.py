@@ -1,0 +1,30 @@
+"""Small durable values: choices made in the chat, cursors, open asks, commands' own state."""
+
+from typing import Any
+
+from msgspec.json import decode, encode
+
+from longrein.store.database import Database
+
+
+class Space:
+    """The values under one name."""
+
+    def __init__(self, db: Database, name: str) -> None:
+        self._db, self._name = db, name
+
+    def get(self, key: str, default: Any = None) -> Any:
+        sql = "SELECT value FROM memory WHERE space = ? AND key = ?"
+        rows = self._db.rows(sql, self._name, key)
+        return decode(rows[0][0]) if rows else default
+
+    def set(self, key: str, value: object) -> None:
+        if value is None:
+            self._db.write("DELETE FROM memory WHERE space = ? AND key = ?", self._name, key)
+        else:
+            self._db.write("REPLACE INTO memory VALUES (?, ?, ?)", self._name, key, encode(value))
+
+    def items(self, prefix: str = "") -> dict[str, Any]:
+        sql = "SELECT key, value FROM memory WHERE space = ? AND key >= ? AND key < ?"
+        rows = self._db.rows(sql, self._name, prefix, prefix + "\U0010ffff")
+        return {key: decode(value) for key, value in rows}

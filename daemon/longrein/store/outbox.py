@@ -1,0 +1,114 @@
+"""longrein's own messages: how each should look, and whether it does yet."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.json import decode, encode
+
+from longrein.api.messages import Message, Place
+from longrein.store.database import Database
+
+_COLUMNS = "id, place, body, key, reply_to, conversation, turn, urgent, todo, version, message_id"
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    id: int
+    place: Place
+    message: Message
+    key: int  # lets the transport recognise a repeated send
+    reply_to: int | None
+    conversation: int | None
+    turn: int | None
+    urgent: bool
+    todo: Literal["show", "delete"] | None
+    version: int  # counts changes to `message`
+    message_id: int | None  # the transport's, once it has confirmed the send
+
+
+class OutboxTable:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(
+        self,
+        place: Place,
+        message: Message,
+        *,
+        reply_to: int | None,
+        conversation: int | None,
+        turn: int | None,
+        urgent: bool,
+    ) -> int:
+        [(post_id,)] = self._db.write(
+            "INSERT INTO outbox (chat, place, body, key, reply_to, conversation, turn, urgent)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            *(place.chat, encode(place), encode(message), _key()),
+            *(reply_to, conversation, turn, urgent),
+        )
+        return int(post_id)
+
+    def get(self, post_id: int) -> Post | None:
+        return next(iter(self._select("id = ?", post_id)), None)
+
+    def shown_as(self, place: Place, message_id: int) -> Post | None:
+        found = self._select("chat = ? AND message_id = ?", place.chat, message_id)
+        return next((p for p in reversed(found) if p.place.transport == place.transport), None)
+
+    def answering(self, place: Place, message_id: int) -> Post | None:
+        """The latest message that a turn posted in reply to this one."""
+        where = "chat = ? AND reply_to = ? AND turn IS NOT NULL"
+        found = self._select(where, place.chat, message_id)
+        return next((p for p in reversed(found) if p.place.transport == place.transport), None)
+
+    def unfinished(self) -> list[Post]:
+        return self._select("todo IS NOT NULL")
+
+    def revise(self, post_id: int, message: Message) -> None:
+        self._db.write(
+            "UPDATE outbox SET body = ?, todo = 'show', version = version + 1"
+            " WHERE id = ? AND todo IS NOT 'delete'",
+            *(encode(message), post_id),
+        )
+
+    def doom(self, post_id: int) -> None:
+        self._db.write("UPDATE outbox SET todo = 'delete' WHERE id = ?", post_id)
+
+    def confirm(self, post_id: int, message_id: int, version: int) -> None:
+        """The chat now shows `version`."""
+        self._db.write(
+            "UPDATE outbox SET message_id = ?,"
+            " todo = iif(todo = 'show' AND version = ?, NULL, todo) WHERE id = ?",
+            *(message_id, version, post_id),
+        )
+
+    def renew(self, post_id: int) -> None:
+        """It has vanished from the chat, and must be sent again."""
+        self._db.write(
+            "UPDATE outbox SET message_id = NULL, key = ?, todo = coalesce(todo, 'show')"
+            " WHERE id = ?",
+            *(_key(), post_id),
+        )
+
+    def forget(self, post_id: int) -> None:
+        self._db.write("DELETE FROM outbox WHERE id = ?", post_id)
+
+    def prune(self, keep: int) -> None:
+        self._db.write(
+            "DELETE FROM outbox WHERE todo IS NULL"
+            " AND id < (SELECT id FROM outbox ORDER BY id DESC LIMIT 1 OFFSET ?)"
+            " AND coalesce(turn, 0) NOT IN (SELECT id FROM turns WHERE ended_at IS NULL)",
+            keep,
+        )
+
+    def _select(self, where: str, *values: object) -> list[Post]:
+        rows = self._db.rows(f"SELECT {_COLUMNS} FROM outbox WHERE {where} ORDER BY id", *values)
+        return [
+            Post(post_id, decode(place, type=Place), decode(body, type=Message), *rest)
+            for post_id, place, body, *rest in rows
+        ]
+
+
+def _key() -> int:
+    return 1 + secrets.randbits(62)

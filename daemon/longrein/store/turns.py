@@ -1,0 +1,110 @@
+"""Turns: the queue, what is running, and what came of it."""
+
+from msgspec.json import decode, encode
+
+from longrein.api.work import Conversation, Request, Turn, TurnState
+from longrein.store import conversations
+from longrein.store.database import Database
+
+_FIELDS = (
+    "id",
+    "state",
+    "created_at",
+    "started_at",
+    "ended_at",
+    "answer",
+    "error",
+    "mark",
+    "message",
+    "run",
+)
+_SELECT = (
+    f"SELECT t.request, {', '.join(f't.{name}' for name in _FIELDS)}, {conversations.COLUMNS}"
+    " FROM turns t JOIN conversations c ON c.id = t.conversation"
+)
+
+
+class TurnTable:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, conversation: Conversation, request: Request, now: float) -> Turn:
+        [(number,)] = self._db.write(
+            "INSERT INTO turns (conversation, request, created_at) VALUES (?, ?, ?) RETURNING id",
+            *(conversation.id, encode(request), now),
+        )
+        return Turn(
+            id=number, conversation=conversation, request=request, state="queued", created_at=now
+        )
+
+    def get(self, number: int) -> Turn | None:
+        return next(iter(self._select("t.id = ?", number)), None)
+
+    def unfinished(self) -> list[Turn]:
+        return self._select("t.ended_at IS NULL ORDER BY t.id")
+
+    def recent(self, conversation: Conversation, limit: int) -> list[Turn]:
+        where = "t.conversation = ? AND t.ended_at IS NOT NULL AND t.run IS NOT NULL"
+        return self._select(f"{where} ORDER BY t.id DESC LIMIT ?", conversation.id, limit)
+
+    def latest(self) -> list[Turn]:
+        return self._select(
+            "t.id IN (SELECT max(turns.id) FROM turns JOIN conversations ON conversation ="
+            " conversations.id WHERE ended_at IS NOT NULL AND state != 'steered'"
+            " AND (run IS NOT NULL OR state = 'error') GROUP BY directory)"
+        )
+
+    def last_of(self, run: str) -> tuple[Turn, int] | None:
+        """An agent's latest turn, and how far its finished turns reach into its output."""
+        [(number, offset)] = self._db.rows(
+            "SELECT max(id), max(run_offset) FROM turns WHERE run = ?", run
+        )
+        turn = self.get(number)
+        return (turn, offset) if turn else None
+
+    def set_message(self, number: int, message: int | None) -> None:
+        self._db.write("UPDATE turns SET message = ? WHERE id = ?", message, number)
+
+    def set_request(self, number: int, request: Request) -> None:
+        self._db.write("UPDATE turns SET request = ? WHERE id = ?", encode(request), number)
+
+    def move(self, number: int, conversation: Conversation) -> None:
+        self._db.write("UPDATE turns SET conversation = ? WHERE id = ?", conversation.id, number)
+
+    def start(self, number: int, run: str, now: float) -> None:
+        sql = "UPDATE turns SET state = 'running', run = ?, started_at = ? WHERE id = ?"
+        self._db.write(sql, run, now, number)
+
+    def end(
+        self,
+        number: int,
+        state: TurnState,
+        now: float,
+        *,
+        answer: str = "",
+        error: str = "",
+        mark: str = "",
+        run_offset: int = 0,
+    ) -> None:
+        self._db.write(
+            "UPDATE turns SET state = ?, ended_at = ?, answer = ?, error = ?, mark = ?,"
+            " run_offset = ? WHERE id = ?",
+            *(state, now, answer, error, mark, run_offset, number),
+        )
+
+    def prune(self, keep: int) -> None:
+        self._db.write(
+            "DELETE FROM turns WHERE ended_at IS NOT NULL"
+            " AND id <= (SELECT max(id) FROM turns) - ?",
+            keep,
+        )
+
+    def _select(self, where: str, *values: object) -> list[Turn]:
+        return [
+            Turn(
+                request=decode(request, type=Request),
+                conversation=conversations.from_row(row[len(_FIELDS) :]),
+                **dict(zip(_FIELDS, row, strict=False)),
+            )
+            for request, *row in self._db.rows(f"{_SELECT} WHERE {where}", *values)
+        ]

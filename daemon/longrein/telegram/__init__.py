@@ -1,0 +1,1 @@
+"""The Telegram transport: the only place that imports pyrogram."""

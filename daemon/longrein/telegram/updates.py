@@ -1,0 +1,182 @@
+"""Reading Telegram's updates in order, and catching up on those that were missed.
+
+Private chats share one sequence, numbered by `pts`, and each supergroup has its own. A message is
+taken only when all before it have been, and it is stored together with the new position.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import anyio
+from pyrogram import errors
+from pyrogram.raw import functions as F
+from pyrogram.raw import types as T
+from pyrogram.utils import get_channel_id
+
+from longrein.api.errors import UserError
+from longrein.api.incoming import Incoming
+from longrein.api.transport import Inbox
+from longrein.telegram.client import Bot
+
+COMMON = 0
+_NEW = (T.UpdateNewMessage, T.UpdateNewChannelMessage)
+
+
+class Updates:
+    def __init__(
+        self,
+        bot_id: int,
+        inbox: Inbox,
+        read: Callable[[Any], Incoming | None],
+        on_tap: Callable[[Any], None],
+    ) -> None:
+        self._inbox, self._read, self._on_tap = inbox, read, on_tap
+        self._prefix = f"{bot_id}:"
+        self._pts = {
+            int(name.removeprefix(self._prefix)): pts
+            for name, pts in inbox.cursors().items()
+            if name.startswith(self._prefix)
+        }
+        self._early: dict[int, dict[int, tuple[int, list[Any]]]] = {}  # by box and first pts
+        self._behind: set[int] = set()
+        self._wanted = anyio.Event()
+
+    def push(self, container: Any) -> None:
+        """Take what Telegram pushed, or what it answered to one of our own calls."""
+        if isinstance(
+            container, T.UpdateShortMessage | T.UpdateShortChatMessage | T.UpdatesTooLong
+        ):
+            self.fall_behind(COMMON)  # These lack the sender's access hash.
+            return
+        for update in getattr(container, "updates", [getattr(container, "update", container)]):
+            box = _box(update)
+            if isinstance(update, T.UpdateBotCallbackQuery):
+                self._on_tap(update)
+            elif isinstance(update, T.UpdateChannelTooLong):
+                self._note_channel(update)
+            elif getattr(update, "pts_count", 0):
+                start = update.pts - update.pts_count
+                if box != COMMON:
+                    self._pts.setdefault(box, start)
+                messages = [update.message] if isinstance(update, _NEW) else []
+                self._early.setdefault(box, {})[start] = update.pts, messages
+                self._drain(box)
+
+    def fall_behind(self, box: int | None = None) -> None:
+        self._behind |= {COMMON, *self._pts} if box is None else {box}
+        self._wanted.set()
+
+    async def rest(self, seconds: float) -> None:
+        """Until there is something to catch up on."""
+        with anyio.move_on_after(seconds):
+            await self._wanted.wait()
+            await anyio.sleep(0.02)  # The answer to a call of ours may be about to fill the gap.
+        self._wanted = anyio.Event()
+
+    async def catch_up(self, bot: Bot) -> None:
+        """Fetch what is missing. With nothing missing, this is the probe of the connection."""
+        state = await bot.call(F.updates.GetState())
+        if COMMON not in self._pts:
+            first = min(self._early.get(COMMON, ()), default=state.pts)
+            self._take(COMMON, [], min(first, state.pts))
+            self._drain(COMMON)
+        if state.pts != self._pts[COMMON]:
+            self._behind.add(COMMON)
+        while boxes := self._behind | {box for box, early in self._early.items() if early}:
+            box = COMMON if COMMON in boxes else min(boxes)
+            self._behind.discard(box)
+            before = self._pts[box]
+            try:
+                await (self._fetch_common(bot, state) if box == COMMON else self._fetch(bot, box))
+            except BaseException:
+                self._behind.add(box)
+                raise
+            self._drain(box)
+            if self._pts.get(box) == before:
+                self._skip_gap(box)
+
+    async def _fetch_common(self, bot: Bot, state: Any) -> None:
+        while True:
+            request = F.updates.GetDifference(pts=self._pts[COMMON], date=state.date, qts=0)
+            try:
+                page = await bot.call(request)
+            except (errors.PersistentTimestampInvalid, errors.PersistentTimestampEmpty):
+                page = T.updates.DifferenceTooLong(pts=state.pts)
+            if isinstance(page, T.updates.DifferenceEmpty):
+                return
+            if isinstance(page, T.updates.DifferenceTooLong):
+                self._pts[COMMON] = page.pts
+                self._take(COMMON, [], page.pts)
+                return
+            await bot.learn(page)
+            for update in page.other_updates:
+                if isinstance(update, T.UpdateChannelTooLong):
+                    self._note_channel(update)
+            reached = getattr(page, "state", None) or page.intermediate_state
+            self._take(COMMON, page.new_messages, reached.pts)
+            if not isinstance(page, T.updates.DifferenceSlice):
+                return
+
+    async def _fetch(self, bot: Bot, box: int) -> None:
+        while True:
+            try:
+                peer = await bot.peer(box)
+                page = await bot.call(
+                    F.updates.GetChannelDifference(
+                        channel=T.InputChannel(
+                            channel_id=peer.channel_id, access_hash=peer.access_hash
+                        ),
+                        filter=T.ChannelMessagesFilterEmpty(),
+                        pts=self._pts[box],
+                        limit=100,
+                    )
+                )
+            except (errors.BadRequest, errors.Forbidden, errors.NotAcceptable):
+                return  # The bot has left the group.
+            await bot.learn(page)
+            if isinstance(page, T.updates.ChannelDifferenceTooLong):
+                self._take(
+                    box, sorted(page.messages, key=lambda m: m.id), getattr(page.dialog, "pts", 0)
+                )
+            else:
+                self._take(box, getattr(page, "new_messages", ()), page.pts)
+            if page.final:
+                return
+
+    def _note_channel(self, update: Any) -> None:
+        box = get_channel_id(update.channel_id)
+        if box not in self._pts:
+            self._take(box, [], update.pts or 1)
+        self.fall_behind(box)
+
+    def _drain(self, box: int) -> None:
+        early = self._early.get(box, {})
+        try:
+            while early and box in self._pts and (start := min(early)) <= self._pts[box]:
+                end, messages = early[start]
+                self._take(box, messages, end, lazily=True)
+                del early[start]
+        except UserError:  # The store is full. Telegram keeps the message meanwhile.
+            return
+        if early:
+            self._wanted.set()
+
+    def _skip_gap(self, box: int) -> None:
+        """Telegram has nothing for the gap, so what came after it is next."""
+        if early := self._early.get(box):
+            end, messages = early[start := min(early)]
+            self._take(box, messages, end)
+            del early[start]
+
+    def _take(self, box: int, messages: Iterable[Any], pts: int, *, lazily: bool = False) -> None:
+        pts = max(pts, self._pts.get(box, 0))
+        read: Sequence[Incoming] = [found for raw in messages if (found := self._read(raw))]
+        if read or not lazily:  # Our own edits move the position, and are not worth a write each.
+            self._inbox.accept(read, {f"{self._prefix}{box}": pts})
+        self._pts[box] = pts
+
+
+def _box(update: Any) -> int:
+    peer = getattr(getattr(update, "message", None), "peer_id", update)
+    channel = getattr(peer, "channel_id", None)
+    return get_channel_id(channel) if channel else COMMON

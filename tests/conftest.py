@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from rig.network import isolate
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    isolate()
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+async def world(tmp_path):
+    """A world whose daemon has not been started. A traceback in its log fails the test."""
+    from rig.world import OWNER, open_world
+
+    async with open_world(tmp_path) as world:
+        yield world
+        print(world.log, *(message.text for message in world.tg.messages(OWNER)), sep="\n---\n")
+        assert not world.tg.unknown
+        assert "Traceback" not in world.log
