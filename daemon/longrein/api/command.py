@@ -69,6 +69,9 @@ class Invocation(Protocol):
     def menu(self) -> list[tuple[str, str]]:
         """Every command's name and description."""
 
+    def problems(self) -> list[str]:
+        """The plugins that were skipped, and why."""
+
 
 class Command(ABC):
     """Raise `UserError` to refuse: the person gets its message and hint."""

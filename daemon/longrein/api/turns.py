@@ -54,6 +54,9 @@ class Turns(Protocol):
     def plan(self, conversation: Conversation) -> str | None:
         """The latest plan that its agent proposed."""
 
+    def plan_buttons(self, conversation: Conversation) -> Keyboard:
+        """The buttons that answer that plan, while its turn still waits."""
+
     def tell(self, conversation: Conversation, text: str) -> None:
         """Put `text` before the conversation's next prompt."""
 

@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from longrein.api.command import Command, Invocation
-from longrein.api.messages import Button, Call, Message
+from longrein.api.events import Plan
+from longrein.api.messages import Button, Call, Keyboard, Message
 from longrein.api.work import Request, Turn
 from longrein.bridge.origin import Origin
 from longrein.bridge.waiting import Signal, persist
@@ -48,6 +49,13 @@ class Asks(Command):
 
     def holds(self, turn_id: int) -> bool:
         return any(r.turn == turn_id and not r.card.verdict for r in self._records.values())
+
+    def plan_buttons(self, turn_id: int) -> Keyboard:
+        for key, record in self._records.items():
+            card = record.card
+            if record.turn == turn_id and isinstance(card.ask, Plan) and not card.verdict:
+                return _message(key, card).buttons[:1]
+        return ()
 
     def card(self, key: str) -> Card | None:
         return self._records[key].card if key in self._records else None

@@ -103,6 +103,8 @@ class Bridge:
             self._tasks.start_soon(transport.run, Door(self, name))
             self._tasks.start_soon(self.outbox.couriers[name].run)
         self._tasks.start_soon(self._keep_house)
+        for problem in self.plugins.problems():
+            log.warning("plugin skipped", why=problem)
 
     async def stop(self) -> None:
         """Unless runs outlive the daemon, end them and say so in their chats."""

@@ -21,6 +21,7 @@ class Help(Command):
                 bold("Current project: ") + str(context or "none"),
                 lines(bold("Commands"), *(f"/{name}: {text}" for name, text in commands.items())),
                 lines(bold("Engines"), *engines),
+                lines(*use.problems()),
             ),
             (tuple(Button(label, Call(name)) for label, name in offered if name in commands),),
         )

@@ -88,8 +88,10 @@ class TurnView:
         parts = list(split(paragraphs(answer, after), room, limits.entities - 2))
         if len(parts) > MAX_PARTS or len(source) > 2 * most:
             ending = paragraphs("The whole answer is in the file below.", after)
-            parts = [next(split(answer, room, limits.entities - 2))]
-            parts += split(ending, room, limits.entities - 2)
+            start = head(
+                answer, max(room // 2, room - units(ending.text) - 2), limits.entities // 2
+            )
+            parts = list(split(paragraphs(start, ending), room, limits.entities - 2))
             return Final(_framed(parts, header, foot), file=source)
         return Final(_framed(parts or [Rich()], header, foot))
 

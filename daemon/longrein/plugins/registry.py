@@ -1,83 +1,154 @@
 """Finding plugins by their entry points. None is imported until it is needed."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
 
-import structlog
-
+from longrein.api import VERSION
 from longrein.api.command import Command
 from longrein.api.engine import Engine
 from longrein.api.errors import UserError
 from longrein.api.transport import Transport
 from longrein.api.turns import Hook
 
-log = structlog.get_logger()
 Kind = TypeVar("Kind")
-ID = re.compile(r"[a-z0-9_]{1,32}")
 OWN = "longrein"
+KINDS = ("engines", "commands", "transports", "hooks")
+# The command line's own words, and what else a plugin's id could be mistaken for.
+RESERVED = frozenset(
+    {"setup", "run", "chat", "init", "login", "attach", "status", "doctor", "plugins", "config"}
+    | {"import", "service", "console", "enabled"}
+)
+_ID = re.compile(r"[a-z0-9_]{1,32}")
+_NEEDED = {
+    "engines": ("id", "title", "command", "install", "resume_forms"),
+    "commands": ("id", "description"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An entry point, and why it is not used, if it is not."""
+
+    kind: str
+    point: EntryPoint
+    distribution: str
+    refusal: str | None = None
+    disabled: bool = False
 
 
 class Group(Mapping[str, Kind], Generic[Kind]):
     """One kind of plugin by id. Looking up a broken one raises `UserError`."""
 
-    def __init__(self, points: Iterable[EntryPoint], base: type, *, build: bool = True) -> None:
-        self.points = {point.name: point for point in points}
-        self._base, self._build = base, build
+    def __init__(self, entries: list[Entry], kind: str, base: type) -> None:
+        usable = (e for e in entries if e.kind == kind and not e.refusal and not e.disabled)
+        self._entries = {entry.point.name: entry for entry in usable}
+        self._base = base
         self._loaded: dict[str, Kind | UserError] = {}
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.points)
+        return iter(self._entries)
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self._entries)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.points
+        return name in self._entries
 
     def __getitem__(self, name: str) -> Kind:
         if name not in self._loaded:
-            self._loaded[name] = self._load(self.points[name])
+            self._loaded[name] = self._load(self._entries[name])
         if isinstance(loaded := self._loaded[name], UserError):
             raise loaded.with_traceback(None)
         return loaded
 
-    def _load(self, point: EntryPoint) -> Any:
+    def _load(self, entry: Entry) -> Any:
+        point = entry.point
         try:
             plugin = point.load()
-            if not issubclass(plugin, self._base):
+            if not (isinstance(plugin, type) and issubclass(plugin, self._base)):
                 raise TypeError(f"{point.value} is not a subclass of {self._base.__name__}")
-            if getattr(plugin, "id", point.name) != point.name:
-                raise ValueError(f"its id is {plugin.id!r}, not {point.name!r}")
-            return plugin() if self._build else plugin
-        except Exception as error:
-            log.warning("plugin is broken", plugin=point.name, error=repr(error))
+            for name in _NEEDED.get(entry.kind, ()):
+                getattr(plugin, name)
+            if (own_id := getattr(plugin, "id", point.name)) != point.name:
+                raise ValueError(f"its id is {own_id!r}, not its entry point's name")
+            if (version := getattr(plugin, "api_version", VERSION)) != VERSION:
+                raise ValueError(f"it is for API version {version}, and this is {VERSION}")
+            return plugin if self._base is Transport else plugin()
+        except (Exception, SystemExit) as error:
             return UserError(
-                f"The plugin {point.name} from {distribution(point)} is broken: {error}",
+                f"The plugin {point.name} from {entry.distribution} is broken:"
+                f" {type(error).__name__}: {error}",
                 hint="Upgrade or remove it. `longrein plugins --load` checks them all.",
             )
 
 
 class Plugins:
+    """With `enabled`, only those distributions' plugins are used, besides the built-in ones."""
+
     def __init__(self, enabled: Collection[str] = ()) -> None:
-        self._points = entry_points()
-        self._enabled = {name.lower() for name in enabled}
-        self.engines: Group[Engine] = Group(self._group("engines"), Engine)
-        self.commands: Group[Command] = Group(self._group("commands"), Command)
-        self.hooks: Group[Hook] = Group(self._group("hooks"), Hook)
-        self.transports: Group[type[Transport]] = Group(
-            self._group("transports"), Transport, build=False
-        )
+        self.entries = _judge(_discover(), {_canonical(name) for name in enabled})
+        self.engines: Group[Engine] = Group(self.entries, "engines", Engine)
+        self.commands: Group[Command] = Group(self.entries, "commands", Command)
+        self.transports: Group[type[Transport]] = Group(self.entries, "transports", Transport)
+        self.hooks: Group[Hook] = Group(self.entries, "hooks", Hook)
 
-    def _group(self, kind: str) -> list[EntryPoint]:
-        return [
-            point
-            for point in self._points.select(group=f"longrein.{kind}")
-            if ID.fullmatch(point.name)
-            and (not self._enabled or distribution(point).lower() in {OWN, *self._enabled})
-        ]
+    def problem(self, entry: Entry, *, load: bool) -> str | None:
+        if entry.refusal:
+            return f"The plugin {entry.point.name} from {entry.distribution} {entry.refusal}."
+        try:
+            if load and not entry.disabled:
+                getattr(self, entry.kind)[entry.point.name]
+        except UserError as error:
+            return str(error)
+        return None
+
+    def problems(self) -> list[str]:
+        """What is wrong with other people's plugins. It imports them."""
+        others = (entry for entry in self.entries if entry.distribution != OWN)
+        return [problem for entry in others if (problem := self.problem(entry, load=True))]
 
 
-def distribution(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else ""
+def _discover() -> list[Entry]:
+    points = entry_points()
+    names: dict[int, str] = {}  # Reading a distribution's name parses its whole metadata file.
+    entries = []
+    for kind in KINDS:
+        for point in points.select(group=f"longrein.{kind}"):
+            if id(point.dist) not in names:
+                names[id(point.dist)] = _canonical(point.dist.name) if point.dist else ""
+            entries.append(Entry(kind, point, names[id(point.dist)]))
+    return sorted(entries, key=lambda entry: entry.distribution != OWN)
+
+
+def _judge(entries: list[Entry], enabled: set[str]) -> list[Entry]:
+    def disabled(entry: Entry) -> bool:
+        return bool(enabled) and entry.distribution not in {OWN, *enabled}
+
+    def namespace(entry: Entry) -> tuple[str, str]:  # Engines and commands are both typed as /id.
+        return "commands" if entry.kind == "engines" else entry.kind, entry.point.name
+
+    claims: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if not disabled(entry):
+            claims[namespace(entry)].append(entry)
+    judged = []
+    for entry in entries:
+        rivals = [other.distribution for other in claims[namespace(entry)] if other is not entry]
+        if entry.distribution == OWN or disabled(entry):
+            refusal = None
+        elif not _ID.fullmatch(entry.point.name):
+            refusal = "needs an id of up to 32 lower-case letters, digits and _"
+        elif entry.point.name in RESERVED or OWN in rivals:
+            refusal = "has the id of something built in"
+        else:
+            refusal = f"has the same id as one from {rivals[0]}" if rivals else None
+        judged.append(Entry(entry.kind, entry.point, entry.distribution, refusal, disabled(entry)))
+    return judged
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()

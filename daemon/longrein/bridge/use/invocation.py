@@ -34,5 +34,8 @@ class Use:
     def memory(self, space: str) -> Memory:
         return self._bridge.store.space(f"plugin:{space}")
 
+    def problems(self) -> list[str]:
+        return self._bridge.plugins.problems()
+
     def menu(self) -> list[tuple[str, str]]:
         return self._bridge.dispatch.menu()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from longrein.api.inputs import StopTask
+from longrein.api.messages import Keyboard
 from longrein.api.work import Activity, Context, Conversation, Turn
 from longrein.bridge.origin import Origin
 
@@ -77,6 +78,10 @@ class UseTurns:
     def plan(self, conversation: Conversation) -> str | None:
         plan: str | None = self._bridge.store.space("plans").get(str(conversation.id))
         return plan
+
+    def plan_buttons(self, conversation: Conversation) -> Keyboard:
+        runner = self._queue.runner_of(conversation)
+        return self._bridge.asks.plan_buttons(runner.turn.id) if runner else ()
 
     def tell(self, conversation: Conversation, text: str) -> None:
         told, key = self._bridge.store.space("told"), str(conversation.id)

@@ -1,0 +1,85 @@
+"""/bash: a shell command in the sandbox, without the agent."""
+
+import re
+
+import anyio
+
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.messages import Button, Call
+from longrein.api.text import Rich, code, count, duration, lines, pre, shorten
+from longrein.api.work import Context
+
+MAX_OUTPUT = 20 * 2**20  # bytes; a command that prints more is stopped
+_SHOWN = 3000  # bytes; with more, the whole output also comes as a file
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[^\n]*\r(?!\n|\Z)|[\x00-\x08\x0b-\x1f]")
+
+
+class Bash(Command):
+    id = "bash"
+    description = "Run a shell command in the sandbox"
+    slow = True
+
+    def __init__(self) -> None:
+        self._running: dict[int, anyio.CancelScope] = {}
+
+    async def run(self, use: Invocation) -> None:
+        context = use.scope.context()
+        if not use.args:
+            raise UserError("Usage: /bash <command>", hint="For example: /bash git status")
+        if not context:
+            raise UserError("No project is chosen here.", hint="Pick one with /projects.")
+        script, output = _unfenced(use.args), bytearray()
+        stop = ((Button("Stop", Call(self.id), once=True),),)
+        progress = use.chat.send(_view("running", script, output, context), stop, silent=True)
+        began_at, status, state = anyio.current_time(), None, "stopped"
+
+        def take(chunk: bytes) -> None:
+            output.extend(chunk[: MAX_OUTPUT - len(output)])
+            progress.live(lambda: _view("running", script, output, context))
+            if len(output) == MAX_OUTPUT:
+                scope.cancel()
+
+        self._running[progress.id] = scope = anyio.CancelScope()
+        try:
+            with scope:
+                status = await use.jobs.stream(context, ["bash", "-c", script], take)
+        except Exception:
+            progress.delete()
+            raise
+        finally:
+            del self._running[progress.id]
+        if status is not None:
+            state = f"exit {status}" if status else "done"
+        elif len(output) == MAX_OUTPUT:
+            state = f"stopped at {MAX_OUTPUT >> 20} MiB of output"
+        took_s = anyio.current_time() - began_at
+        final = _view(f"{state} · {duration(took_s)}", script, output, context)
+        if took_s < 5:
+            progress.edit(final)
+        else:  # The person may have looked away, and only a new message notifies.
+            use.chat.send(final)
+            progress.delete()
+        if len(output) > _SHOWN:
+            use.chat.send_file("output.txt", bytes(output), f"All {count(len(output), 'byte')}.")
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        if use.about and (scope := self._running.get(use.about.id)):
+            scope.cancel()
+        else:
+            use.chat.toast("That command is no longer running.")
+
+
+def _unfenced(text: str) -> str:
+    """A command that was sent as code arrives between backticks, which would run its output."""
+    fenced = re.fullmatch(r"```\w*\n(.*)\n```|`([^`]+)`", text, re.DOTALL)
+    return fenced[1] or fenced[2] if fenced else text
+
+
+def _view(state: str, script: str, output: bytearray, context: Context) -> Rich:
+    text = _ESCAPES.sub("", output[-_SHOWN:].decode(errors="replace")).rstrip()
+    return lines(
+        f"{state} · " + code(f"$ {shorten(script, 200)}"),
+        pre("…" * (len(output) > _SHOWN) + text),
+        code(f"ctx: {context}"),
+    )
