@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 import anyio
 import msgspec
@@ -12,7 +11,7 @@ import structlog
 
 from longrein.api.errors import SetupError
 from longrein.api.transport import Transport
-from longrein.app.control import Handler, serve_control
+from longrein.app.control import serve_control
 from longrein.app.endpoint import serve_metrics
 from longrein.app.notify import Notifier
 from longrein.bridge.bridge import Bridge
@@ -21,7 +20,6 @@ from longrein.config.paths import Paths
 from longrein.config.schema import Config, Settings
 from longrein.console.transport import Console
 from longrein.host.host import Host
-from longrein.host.lines import Lines
 from longrein.plugins.registry import Plugins
 from longrein.store.database import open_database
 from longrein.store.store import Store
@@ -45,10 +43,6 @@ async def open_bridge(
             transports[transport] = _transport(transport, config, plugins, paths)
         host = Host(paths, lambda decision: metrics.egress.labels(decision).inc())
         await host.check()
-
-        async def chat(client: Lines, request: dict[str, Any]) -> None:
-            await console.serve(client, request["folder"], unattended=request["unattended"])
-
         async with anyio.create_task_group() as tasks:
             bridge = Bridge(
                 settings=settings,
@@ -60,8 +54,7 @@ async def open_bridge(
                 tasks=tasks,
             )
             await bridge.start()
-            handlers: dict[str, Handler] = {"chat": chat}
-            await tasks.start(serve_control, paths.control, handlers)
+            await tasks.start(serve_control, bridge)
             yield bridge
             await bridge.stop()
             tasks.cancel_scope.cancel()

@@ -1,0 +1,13 @@
+"""A terminal that joins the daemon with `longrein chat`."""
+
+from typing import Any
+
+from longrein.bridge.bridge import Bridge
+from longrein.console.transport import Console
+from longrein.host.lines import Lines
+
+
+async def serve(bridge: Bridge, client: Lines, request: dict[str, Any]) -> None:
+    console = bridge.transports["console"]
+    assert isinstance(console, Console)
+    await console.serve(client, request["folder"], unattended=request["unattended"])
