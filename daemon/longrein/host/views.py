@@ -28,3 +28,7 @@ class Views:
     async def settle(self, worktree: Worktree) -> list[str]:
         """After a turn, a job or an agent's end: bring its work into the repository."""
         return []
+
+    async def drop(self, worktree: Worktree) -> list[str]:
+        """Before the worktree is removed, and once its agents have ended: settle and forget."""
+        return await self.settle(worktree)

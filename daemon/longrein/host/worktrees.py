@@ -11,6 +11,7 @@ import anyio
 from longrein.api.errors import UserError
 from longrein.config.schema import Project
 from longrein.core.branches import check_branch
+from longrein.host.git import Git, checkout_at, read
 from longrein.host.sandbox import Sandboxes, writable
 from longrein.host.spawn import Job, Spawner
 
@@ -77,10 +78,22 @@ def names_a_path(project: Project, word: str) -> bool:
 class Worktrees:
     def __init__(self, spawner: Spawner, sandboxes: Sandboxes) -> None:
         self._spawner, self._sandboxes = spawner, sandboxes
+        self.git = Git(spawner, sandboxes)
         self._locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
-    async def ensure(self, worktree: Worktree) -> None:
-        """Make the worktree, unless it exists."""
+    def of(self, project: Project) -> list[Worktree]:
+        """Those in the project's worktrees folder, each under the name that leads to it."""
+        main, folder = checkout_at(Path(project.path)), worktrees_folder(project).resolve()
+        links = main.common.glob("worktrees/*/gitdir") if main else ()
+        paths = sorted((link.parent / read(link)).resolve().parent for link in links)
+        return [
+            Worktree(project, path, str(path.relative_to(folder)))
+            for path in paths
+            if folder in path.parents and checkout_at(path)
+        ]
+
+    async def ensure(self, worktree: Worktree) -> bool:
+        """Make the worktree, unless it exists. Returns whether this call made it."""
         project, path, branch = worktree.project, worktree.path, worktree.branch
         root = Path(project.path)
         if not root.is_dir():
@@ -88,7 +101,7 @@ class Worktrees:
                 f"The project's folder {root} does not exist.", hint="Mend its path in the config."
             )
         if branch is None or (path / ".git").is_file():
-            return
+            return False
         if not (root / ".git").is_dir():
             raise UserError(
                 f"{root} is not a git repository, so it has no @{branch}.",
@@ -100,6 +113,17 @@ class Worktrees:
             )
         async with self._locks[project.path]:
             await self._add(project, path, branch)
+        return True
+
+    async def remove(self, worktree: Worktree) -> None:
+        """Delete the worktree's folder, whatever is in it. Its branch stays."""
+        root, folder = Path(worktree.project.path), worktrees_folder(worktree.project).resolve()
+        argv = ["git", "worktree", "remove", "--force", str(worktree.path)]
+        result = await self.git.clerk(root, argv, mounts=writable(folder), timeout_s=600)
+        if result.status:
+            raise UserError(
+                f"git could not remove {worktree.path}: {result.complaint}", hint="Mend that."
+            )
 
     async def _add(self, project: Project, path: Path, branch: str) -> None:
         root, folder = Path(project.path), worktrees_folder(project).resolve()
