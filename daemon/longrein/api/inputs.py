@@ -21,11 +21,12 @@ class Prompt(Struct, frozen=True, tag=True):
 
 
 class Steer(Struct, frozen=True, tag=True):
-    """Add to the running turn. The codec reports the outcome with `Steered`."""
+    """Add to the running turn. Unless `Steered` says so before the turn ends, it was refused."""
 
     id: str
     text: str
     images: tuple[Image, ...] = ()
+    typed: bool = True
 
 
 class Answer(Struct, frozen=True, tag=True):

@@ -1,16 +1,23 @@
 """Claude Code, on its persistent stream-json protocol."""
 
-from typing import Any
+import re
+import uuid
 
-from longrein.api.engine import Codec, Engine, Launch, Setup, read_json
-from longrein.api.events import Action, Completed, Event, Gate, Started, Text, Usage, Withdrawn
-from longrein.api.inputs import Answer, Input, Interrupt, Prompt
+from longrein.api.engine import Codec, Engine, Launch, Setup
+from longrein.api.events import Action, Ask, Background, Completed, Gate, Plan, Task
+from longrein.api.inputs import Answer, Prompt, Steer, StopTask
 from longrein.api.state import State
-from longrein.engines.claude_tools import finished, started
+from longrein.engines import claude_asks, tools
+from longrein.engines.turns import DISCARDED, PLANNING, TurnCodec
+from longrein.engines.wire import Json, content, get, rows, table, text, total
 
-Json = dict[str, Any]
-_IN_PLAIN_TEXT = "This tool is not available here. Ask in plain text, and end your turn."
-_INPUT_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# A hook sees every tool, whatever the rules allow, and an empty reply leaves the rules in force.
+# Its time-out, in seconds, is near the longest that a JavaScript timer can hold.
+_GATE = {"PreToolUse": [{"hookCallbackIds": ["gate"], "timeout": 2_000_000}]}
+_HALT = {"hookEventName": "PreToolUse", "permissionDecision": "deny"}
+_WRITERS = ("Bash", "Edit", "Write", "NotebookEdit")
+_LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", re.DOTALL)
 
 
 class Claude(Engine):
@@ -19,7 +26,10 @@ class Claude(Engine):
     command = "claude"
     install = "npm install -g @anthropic-ai/claude-code"
     resume_forms = ("claude --resume", "claude -r")
-    abilities = frozenset({"model"})
+    abilities = frozenset(
+        {"steer", "images", "approvals", "questions", "plan", "compact", "model", "fork", "gate"}
+    )
+    reasoning_levels = ("low", "medium", "high", "xhigh", "max")
     state = State(
         key_variable="ANTHROPIC_API_KEY",
         token_variable="CLAUDE_CODE_OAUTH_TOKEN",
@@ -31,143 +41,222 @@ class Claude(Engine):
         args = ["-p", "--input-format", "stream-json", "--output-format", "stream-json"]
         args += ["--verbose", "--include-partial-messages"]
         args += ["--permission-prompt-tool", "stdio", "--permission-mode", "default"]
+        args += ["--settings", '{"sandbox":{"enabled":false}}']  # It is in ours already.
         args += [f"--resume={setup.resume}"] if setup.resume else []
+        args += ["--fork-session", f"--resume-session-at={setup.fork_at}"] if setup.fork_at else []
         args += [f"--model={setup.model}"] if setup.model else []
+        args += [f"--effort={setup.reasoning}"] if setup.reasoning else []
         return Launch(
             args=tuple(args),
             env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
-            hosts=("api.anthropic.com",),
+            hosts=("api.anthropic.com", "platform.claude.com"),
         )
 
     def codec(self, setup: Setup) -> Codec:
-        return ClaudeCodec()
+        return ClaudeCodec(setup)
 
 
-class ClaudeCodec(Codec):
-    def __init__(self) -> None:
-        super().__init__()
-        self._requests = 0
-        self._asked: dict[str, Json] = {}
-        self._tools: dict[str, Action] = {}
+class ClaudeCodec(TurnCodec):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         self._streamed: set[str] = set()
-        self._message = self._model = self._mark = self._failure = ""
-        self._context_tokens = 0
-        self._control({"subtype": "initialize"})
+        self._message = self._model = self._mark = self._failure = self._last_text = ""
+        self._mode = "default"
+        self._acknowledges = self._compacting = self._discarded = self._limited = False
+        self._resets_at = 0.0
+        self._control("initialize", hooks=_GATE)
+        self.ready(setup.resume or "")
 
-    def encode(self, given: Input) -> None:
-        match given:
-            case Prompt():
-                message = {"role": "user", "content": given.text}
-                self.write({"type": "user", "uuid": given.id, "message": message})
-            case Answer() if given.id in self._asked:
-                allow = {"behavior": "allow", "updatedInput": self._asked.pop(given.id)}
-                self._respond(given.id, allow)
-            case Interrupt():
-                self._control({"subtype": "interrupt"})
+    def prompt(self, given: Prompt) -> None:
+        mode = "plan" if given.mode == "plan" else "default"
+        if mode != self._mode:
+            self._mode = mode
+            self._control("set_permission_mode", mode=mode)
+        self._compacting = given.mode == "compact"
+        if self._compacting:
+            given = Prompt(given.id, f"/compact {given.text}".strip())
+        self._send(given.id, given)
 
-    def decode(self, line: bytes) -> list[Event]:
-        match read_json(line):
+    def steer(self, given: Steer) -> None:
+        # It skips an id that it has seen, and a refused steer comes again as a prompt.
+        self._send(str(uuid.uuid5(uuid.NAMESPACE_OID, given.id + self.serial())), given)
+
+    def interrupt(self) -> None:
+        self._control("interrupt", cancel_queued=True)
+
+    def stop_task(self, given: StopTask) -> None:
+        self._control("stop_task", task_id=given.id)
+
+    def ping(self) -> None:
+        self._control("mcp_status")
+
+    def read(self, message: Json) -> None:
+        match message:
             case {"parent_tool_use_id": str()}:
-                return []  # A subagent's own text and tools.
-            case {"type": "stream_event", "event": dict(event)}:
-                return self._stream(event)
-            case {"type": "system", "subtype": "init", "session_id": str(token)} as init:
-                self._model = init.get("model", "")
-                return [Started(token)]
-            case {"type": "system", "subtype": "api_retry"} as retry:
-                return self._retry(retry)
+                pass  # A subagent's own text and tools.
+            case {"type": "stream_event"}:
+                self._stream(table(message, "event"))
+            case {"type": "system"}:
+                self._system(message)
             case {"type": "assistant", "error": str(failure)}:
                 self._failure = failure  # Its text comes again in the result.
-            case {"type": "assistant", "message": dict(message)} as whole:
-                self._mark = whole.get("uuid", "")
-                return self._assistant(message)
-            case {"type": "user", "message": {"content": list(blocks)}}:
-                return [
-                    finished(self._tools.pop(block["tool_use_id"]), block)
-                    for block in blocks
-                    if block.get("tool_use_id") in self._tools
-                ]
-            case {"type": "control_request", "request_id": str(number), "request": dict(request)}:
-                return self._request(number, request)
+            case {"type": "assistant"}:
+                self._assistant(message)
+            case {"type": "user"}:
+                self._user(message)
+            case {"type": "command_lifecycle", "command_uuid": str(number), "state": state}:
+                self._lifecycle(number, state)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
+                self._limited = info.get("status") == "rejected"
+                self._resets_at = get(info, "resetsAt", 0.0)
+            case {"type": "control_request", "request_id": str(number)}:
+                self._request(number, table(message, "request"))
             case {"type": "control_cancel_request", "request_id": str(number)}:
-                self._asked.pop(number, None)
-                return [Withdrawn(number)]
-            case {"type": "result"} as result:
-                return [self._result(result)]
-        return []
+                self.withdraw(number)
+            case {"type": "result"}:
+                self._result(message)
 
-    def _stream(self, event: Json) -> list[Event]:
+    def _lifecycle(self, number: str, state: object) -> None:
+        """A steer joins the turn after the running tool, or else is a turn of its own."""
+        self._acknowledges = True
+        if number in self.unread and state in ("started", "completed", "cancelled"):
+            if state == "started" and self.open:
+                self.begin()
+            self.taken(number, ok=state != "cancelled")
+
+    def _system(self, message: Json) -> None:
+        self._mode = text(message, "permissionMode") or self._mode
+        match message:
+            case {"subtype": "init", "session_id": str(token)}:
+                self.token, self._model = token, text(message, "model")
+                oldest = next(iter(self.unread), "")
+                self.begin()
+                if not self._acknowledges:
+                    self.taken(oldest)
+            case {"subtype": "api_retry"}:
+                error, attempt = text(message, "error"), total(message, "attempt")
+                self.warn(f"model API: {error}, attempt {attempt}")
+                # The first retry may bring a refreshed token. It would try nine times more.
+                if error == "authentication_failed" and attempt > 1:
+                    self._failure = error
+                    self.interrupt()
+            case {"subtype": "background_tasks_changed"}:
+                tasks = rows(message, "tasks")
+                found = (Task(text(task, "task_id"), text(task, "description")) for task in tasks)
+                self.emit(Background(tuple(found)))
+            case {"subtype": "compact_boundary"}:
+                self.context_tokens = 0
+                self.act(Action("compact", "note", "compacted the conversation", "completed"))
+
+    def _stream(self, event: Json) -> None:
         match event:
-            case {"delta": {"type": "text_delta", "text": str(text)}}:
+            case {"delta": {"type": "text_delta", "text": str(delta)}}:
+                if not self.working:
+                    self.begin()
                 self._streamed.add(self._message)
-                return [Text(text, f"{self._message}:{event.get('index')}")]
-            case {"type": "message_start", "message": {"id": str(message)}}:
-                self._message = message
-            case {"type": "message_delta", "usage": dict(usage)} if usage.get("input_tokens"):
-                self._context_tokens = _input_tokens(usage) + (usage.get("output_tokens") or 0)
-        return []
+                self.say(delta, f"{self._message}:{event.get('index')}")
+            case {"type": "message_start"}:
+                self._message = text(event, "message.id")
+            case {"type": "message_delta"}:
+                self._measure(table(event, "usage"))
 
-    def _assistant(self, message: Json) -> list[Event]:
-        if tokens := _input_tokens(usage := message.get("usage") or {}):
-            self._context_tokens = tokens + (usage.get("output_tokens") or 0)
-        events: list[Event] = []
-        for block in message.get("content", ()):
+    def _assistant(self, whole: Json) -> None:
+        message, late = table(whole, "message"), not self.working
+        self._measure(table(message, "usage"))
+        if message.get("model") != "<synthetic>":  # A slash command's output is not stored.
+            self._mark = text(whole, "uuid")
+        for block in rows(message, "content"):
             match block:
-                case {"type": "text", "text": str(text)} if message.get("id") not in self._streamed:
-                    events.append(Text(text, self._mark))
+                case {"type": "text", "text": str(said)}:
+                    self._last_text = said
+                    if said and text(message, "id") not in self._streamed:
+                        if late:  # No result will follow it.
+                            self.begin()
+                            self.finish(Completed(ok=True, mark=self._mark))
+                        self.say(said, text(whole, "uuid"))
                 case {"type": "tool_use", "id": str(number), "name": str(name)}:
-                    self._tools[number] = started(number, name, block.get("input") or {})
-                    events.append(self._tools[number])
-        return events
+                    self.act(tools.called(number, name, table(block, "input")))
 
-    def _request(self, number: str, request: Json) -> list[Event]:
-        match request:
-            case {"tool_name": "AskUserQuestion" | "ExitPlanMode"}:
-                self._respond(number, {"behavior": "deny", "message": _IN_PLAIN_TEXT})
-            case {"subtype": "can_use_tool", "input": dict(arguments)}:
-                self._asked[number] = arguments
-                return [Gate(number)]
-            case _:
-                refusal = {"subtype": "error", "request_id": number, "error": "not supported"}
-                self.write({"type": "control_response", "response": refusal})
-        return []
+    def _user(self, message: Json) -> None:
+        for block in rows(message, "message.content"):
+            output, status = content(block, "content"), 0
+            if found := re.match(r"Exit code (\d{1,3})\n?", output):
+                output, status = output[found.end() :], int(found[1])
+            ok, number = not block.get("is_error"), text(block, "tool_use_id")
+            self.acted(number, ok=ok, detail=tools.outcome(output, status))
+        local = _LOCAL_OUTPUT.fullmatch(text(message, "message.content"))
+        if local and not (self._compacting and local[1] == "stdout"):
+            self.say(local[2].strip(), text(message, "uuid"))
 
-    def _retry(self, retry: Json) -> list[Event]:
-        if retry.get("error") == "authentication_failed":  # It would try ten times.
-            self._failure = "authentication_failed"
-            self.encode(Interrupt())
-        title = f"model API: {retry.get('error')}, attempt {retry.get('attempt')}"
-        return [Action("retry", "warning", title, "updated")]
+    def _measure(self, usage: Json) -> None:
+        if total(usage, *_INPUT):
+            self.context_tokens = total(usage, *_INPUT, "output_tokens")
 
-    def _result(self, result: Json) -> Completed:
-        usage = result.get("usage") or {}
-        window = (result.get("modelUsage") or {}).get(self._model, {}).get("contextWindow")
-        used = Usage(
-            input_tokens=_input_tokens(usage),
-            output_tokens=usage.get("output_tokens") or 0,
-            context=self._context_tokens / window if window and self._context_tokens else None,
-        )
-        text = result.get("result") or "\n".join(result.get("errors") or ())
-        failure, self._failure = self._failure, ""
+    def _request(self, number: str, request: Json) -> None:
+        if request.get("subtype") == "hook_callback":
+            self._mode = text(request, "input.permission_mode") or self._mode
+            halt = {"hookSpecificOutput": _HALT}
+            self.ask(Gate(number), lambda gate: self._respond(number, {} if gate.allow else halt))
+        elif request.get("subtype") == "can_use_tool":
+            self._permission(number, text(request, "tool_name"), table(request, "input"))
+        else:
+            refusal = {"subtype": "error", "request_id": number, "error": "not supported"}
+            self.write({"type": "control_response", "response": refusal})
+
+    def _permission(self, number: str, name: str, arguments: Json) -> None:
+        def decide(answer: Answer) -> None:
+            decision = claude_asks.decision(name, arguments, answer)
+            self._discarded = "interrupt" in decision and not self.stopping
+            self._respond(number, decision)
+
+        ask: Ask = Gate(number)
+        if name == "AskUserQuestion" and rows(arguments, "questions"):
+            ask = claude_asks.questions(number, arguments)
+        elif name == "ExitPlanMode":  # It fills in `plan` from the plan file, if there is one.
+            ask = Plan(number, text(arguments, "plan") or self._last_text or "(an empty plan)")
+        elif self.setup.approvals:
+            ask = claude_asks.approval(number, name, arguments)
+        elif self._mode == "plan" and name in _WRITERS:  # It would do whatever it is allowed to.
+            return decide(Answer(number, allow=False, text=PLANNING))
+        return self.ask(ask, decide)
+
+    def _result(self, result: Json) -> None:
+        usage = table(result, "usage")
+        self.count(total(usage, *_INPUT), total(usage, "output_tokens"))
+        self.window = total(table(result, "modelUsage").get(self._model), "contextWindow")
+        errors = (str(error) for error in get(result, "errors", list[object]()))
+        said = text(result, "result") or "\n".join(errors)
+        if self._discarded:
+            self.say(DISCARDED, "discarded")
+        if self._discarded or not result.get("is_error"):
+            end = Completed(ok=True, answer=said, mark=self._mark)
+        elif self._failure == "authentication_failed":
+            end = Completed(ok=False, cause="login")
+        elif self._failure == "rate_limit" and self._limited:
+            end = Completed(ok=False, error=said, cause="limit", resets_at=self._resets_at or None)
+        elif said.startswith(("No conversation found", "No message found")):
+            end = Completed(ok=False, error=said, cause="session")
+        else:
+            end = Completed(ok=False, error="" if self.stopping else said, mark=self._mark)
+        self._failure, self._last_text, self._discarded = "", "", False
         self._streamed.clear()
-        self._tools.clear()
-        if not result.get("is_error"):
-            return Completed(ok=True, answer=text, usage=used, mark=self._mark)
-        if failure == "authentication_failed":
-            return Completed(ok=False, cause="login", usage=used)
-        if "No conversation found" in text:
-            return Completed(ok=False, error=text, cause="session")
-        return Completed(ok=False, error=text, usage=used, mark=self._mark)
+        self.finish(end)
 
-    def _control(self, request: Json) -> None:
-        self._requests += 1
-        number = str(self._requests)
-        self.write({"type": "control_request", "request_id": number, "request": request})
+    def _send(self, number: str, given: Prompt | Steer) -> None:
+        blocks: list[Json] = [
+            {"type": "image", "source": {"type": "base64", "media_type": i.mime, "data": i.base64}}
+            for i in given.images
+        ]
+        body = [*blocks, {"type": "text", "text": given.text}] if blocks else given.text
+        message: Json = {"type": "user", "uuid": number}
+        message["message"] = {"role": "user", "content": body}
+        self.unread[number] = given
+        self.write(message if given.typed else message | {"client_composed": True})
+
+    def _control(self, subtype: str, **fields: object) -> None:
+        request = {"subtype": subtype, **fields}
+        self.write({"type": "control_request", "request_id": self.serial(), "request": request})
 
     def _respond(self, number: str, response: Json) -> None:
         success = {"subtype": "success", "request_id": number, "response": response}
         self.write({"type": "control_response", "response": success})
-
-
-def _input_tokens(usage: Json) -> int:
-    return sum(usage.get(field) or 0 for field in _INPUT_FIELDS)

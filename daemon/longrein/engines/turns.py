@@ -1,0 +1,227 @@
+"""What every built-in codec does alike: it keeps the books of a turn."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from longrein.api.engine import Codec, Setup, read_json
+from longrein.api.events import (
+    Action,
+    Ask,
+    Completed,
+    Event,
+    Gate,
+    Plan,
+    Started,
+    Steered,
+    Text,
+    Usage,
+    Withdrawn,
+)
+from longrein.api.inputs import Answer, Input, Interrupt, Prompt, Steer, StopTask
+from longrein.engines.wire import Json
+
+DISCARDED = "The plan was discarded."
+PLANNING = "This is plan mode: change nothing until the plan has been approved."
+
+
+class TurnCodec(Codec):
+    """One turn may span several of the agent's own. It completes once the agent has finished,
+    every steer has been taken or refused, and every ask has been answered.
+    """
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__()
+        self.setup, self.token = setup, ""
+        self.open = self.stopping = False
+        self.context_tokens = self.window = 0
+        self.unread: dict[str, Prompt | Steer] = {}  # sent, but not yet taken by the agent
+        self._ready = self._wanted = self._spoke = False
+        self._waiting: list[Input] = []  # for the handshake, or for the turn to begin
+        self._events: list[Event] = []
+        self._asks: dict[str, Callable[[Answer], None]] = {}
+        self._tools: dict[str, Action] = {}
+        self._usage = Usage()
+        self._end: Completed | None = None
+        self._broken: Completed | None = None
+        self._serial = 0
+
+    @abstractmethod
+    def read(self, message: Json) -> None:
+        """Report what a message from the agent means."""
+
+    @abstractmethod
+    def prompt(self, given: Prompt) -> None: ...
+
+    @abstractmethod
+    def interrupt(self) -> None: ...
+
+    @abstractmethod
+    def ping(self) -> None:
+        """Ask for anything at all, since events come out only in answer to a line."""
+
+    def steer(self, given: Steer) -> None:
+        self.emit(Steered(given.id, ok=False))
+
+    def stop_task(self, given: StopTask) -> None:
+        """Only an engine that reports `Background` tasks is told this."""
+
+    def encode(self, given: Input) -> None:
+        self._take(given)
+        self._settle()
+        if self._events:
+            self.ping()
+
+    def decode(self, line: bytes) -> list[Event]:
+        self.read(read_json(line))
+        self._settle()
+        events, self._events = self._events, []
+        return events
+
+    # The handshake
+
+    def ready(self, token: str) -> None:
+        self._ready, self.token = True, token
+        self._take_waiting()
+
+    def unusable(self, why: Completed) -> None:
+        """The handshake failed, which is the answer to any prompt."""
+        self._broken = why
+        self.ready("")
+
+    # The turn
+
+    @property
+    def working(self) -> bool:
+        """Whether the agent has a turn of its own under way."""
+        return self.open and not self._end
+
+    def begin(self) -> None:
+        if self._end and self._end.error:
+            self.warn(self._end.error)
+        if not self.open:
+            self.emit(Started(self.token))
+        self.open, self._end = True, None
+        self._take_waiting()
+
+    def finish(self, end: Completed) -> None:
+        if self.open or self._wanted:
+            self._end = end
+        if not self.open or end.cause == "session":
+            self.unread.clear()
+
+    def emit(self, event: Event) -> None:
+        self._events.append(event)
+
+    def say(self, text: str, block: str) -> None:
+        if text and self.open:
+            self._spoke = True
+            self.emit(Text(text, block))
+
+    def act(self, action: Action) -> None:
+        if self.open:
+            self._tools[action.id] = action
+            self.emit(action)
+
+    def acted(self, number: str, *, ok: bool, detail: Callable[[Action], str]) -> None:
+        if action := self._tools.pop(number, None):
+            self.emit(replace(action, phase="completed", ok=ok, detail=detail(action)))
+
+    def warn(self, title: str) -> None:
+        self.act(Action("warning", "warning", title, "updated"))
+
+    def count(self, input_tokens: int, output_tokens: int) -> None:
+        self._usage = Usage(
+            input_tokens=self._usage.input_tokens + input_tokens,
+            output_tokens=self._usage.output_tokens + output_tokens,
+        )
+
+    def taken(self, key: str, *, ok: bool = True) -> None:
+        """The agent has read, or will never read, the `unread` message with this key."""
+        if isinstance(given := self.unread.pop(key, None), Steer):
+            self.emit(Steered(given.id, ok))
+
+    def serial(self) -> str:
+        self._serial += 1
+        return str(self._serial)
+
+    # Asks
+
+    def ask(self, ask: Ask, then: Callable[[Answer], None]) -> None:
+        if self.stopping:
+            then(Answer(ask.id, allow=False))
+        elif isinstance(ask, Gate) and not (self.open or self._wanted):
+            then(Answer(ask.id, allow=True))  # Background work, let in by an earlier turn.
+        else:
+            if not self.open:  # Background work needs a person, so it gets a turn.
+                self.begin()
+                self.finish(Completed(ok=True, answer="The work goes on in the background."))
+            self._asks[ask.id] = then
+            self.emit(ask)
+
+    def withdraw(self, number: str) -> None:
+        if self._asks.pop(number, None):
+            self.emit(Withdrawn(number))
+
+    def propose(self, plan: str, end: Completed) -> None:
+        """Finish with a plan, for an agent that does not itself wait for the verdict."""
+
+        def go_on(answer: Answer) -> None:
+            if answer.allow or answer.text:
+                self._end = None
+                text, number = answer.text or "Implement the plan.", self.serial()
+                self.prompt(Prompt(number, text, (), "work" if answer.allow else "plan", False))
+            else:
+                self.say(DISCARDED, "discarded")
+
+        self.finish(end)
+        if end.ok and plan.strip() and self.open and not self.stopping:
+            self.ask(Plan(f"plan-{self.serial()}", plan), go_on)
+
+    def _take(self, given: Input) -> None:
+        match given:
+            case Prompt():
+                self._wanted = True
+                if self._broken:
+                    self.finish(self._broken)
+                elif self._ready:
+                    self.prompt(given)
+                else:
+                    self._waiting.append(given)
+            case Steer() | Interrupt() if not self.open:
+                self.stopping |= self._wanted and isinstance(given, Interrupt)
+                if self.stopping and not self._ready:
+                    self.finish(Completed(ok=False))
+                elif self._wanted:
+                    self._waiting.append(given)
+            case Steer() if self.stopping or self._end:
+                self.emit(Steered(given.id, ok=False))
+            case Steer():
+                self.steer(given)
+            case Interrupt():
+                self.stopping = True
+                if self.working or self.unread:
+                    self.interrupt()
+                for number, then in list(self._asks.items()):
+                    self.withdraw(number)
+                    then(Answer(number, allow=False))
+            case Answer() if given.id in self._asks:
+                self._asks.pop(given.id)(given)
+            case StopTask():
+                self.stop_task(given)
+
+    def _take_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for given in waiting:
+            self._take(given)
+
+    def _settle(self) -> None:
+        if not self._end or self.unread or self._asks:
+            return
+        known = self.context_tokens and self.window
+        share = min(1.0, self.context_tokens / self.window) if known else None
+        answer = "" if self._spoke else self._end.answer
+        self.emit(replace(self._end, answer=answer, usage=replace(self._usage, context=share)))
+        self.open = self.stopping = self._wanted = self._spoke = False
+        self._end, self._usage, self._waiting, self._tools = None, Usage(), [], {}

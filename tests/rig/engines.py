@@ -1,0 +1,175 @@
+"""The five real CLIs, set up for the scripted model: in a world's config, or driven directly."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import threading
+import uuid
+from contextlib import suppress
+from importlib.metadata import entry_points
+
+from longrein.api.engine import Setup
+from longrein.api.events import Completed, Gate, Text
+from longrein.api.inputs import Answer, Prompt
+from rig.world import ENGINES, PATIENCE_S
+
+IDS = ("claude", "codex", "opencode", "gemini", "pi")
+KEY = "model-key"
+# The model that each starts with, and another.
+MODELS = {
+    "claude": (None, "claude-sonnet-4-5"),
+    "codex": ("mock", "other"),
+    "opencode": ("mock/mock", "mock/other"),
+    "gemini": ("gemini-2.5-pro", "gemini-2.5-flash"),
+    "pi": ("mock/mock", "mock/other"),
+}
+
+
+def load(name):
+    return entry_points(group="longrein.engines")[name].load()()
+
+
+def settings(name, url, folder):
+    """The `[engines.NAME]` table. Files that it needs go in `folder`, which it must see."""
+    args, env = [], {}
+    if name == "claude":
+        env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}
+    elif name == "codex":
+        provider = f'name="mock",base_url="{url}/v1",env_key="MOCK_KEY",wire_api="responses"'
+        provider += ",request_max_retries=0,stream_max_retries=0"
+        args = ["-c", 'model_provider="mock"', "-c", f"model_providers.mock={{{provider}}}"]
+        env = {"MOCK_KEY": KEY}
+    elif name == "opencode":
+        model = {
+            "limit": {"context": 200_000, "output": 8000},
+            "modalities": {"input": ["text", "image"], "output": ["text"]},
+            "reasoning": True,
+        }
+        provider = {"npm": "@ai-sdk/openai-compatible", "models": {"mock": model, "other": model}}
+        provider["options"] = {"baseURL": f"{url}/v1", "apiKey": KEY}
+        config = folder / "opencode.json"
+        config.write_text(
+            json.dumps({"provider": {"mock": provider}, "enabled_providers": ["mock"]})
+        )
+        env = {"OPENCODE_CONFIG": str(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    elif name == "gemini":
+        config = folder / "gemini.json"
+        auth = {"auth": {"selectedType": "gemini-api-key"}}
+        config.write_text(
+            json.dumps({"security": auth, "privacy": {"usageStatisticsEnabled": False}})
+        )
+        env = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
+        env["GEMINI_CLI_SYSTEM_DEFAULTS_PATH"] = str(config)
+    elif name == "pi":
+        model = {"input": ["text", "image"], "reasoning": True, "contextWindow": 200_000}
+        model |= {"maxTokens": 8000, "cost": dict.fromkeys(_PRICES, 0)}
+        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
+        provider["models"] = [model | {"id": each, "name": each} for each in ("mock", "other")]
+        extension = folder / "mock-provider.js"
+        extension.write_text(
+            f'export default pi => pi.registerProvider("mock", {json.dumps(provider)})'
+        )
+        args = ["--extension", str(extension)]
+    table = {"command": str(ENGINES / "bin" / name), "args": args, "env": env}
+    return table | ({"model": MODELS[name][0]} if MODELS[name][0] else {})
+
+
+_PRICES = ("input", "output", "cacheRead", "cacheWrite")
+
+
+def use_engines(world, *names):
+    """Put real engines in a world's config. Call it after the last `add_project`."""
+    folder = world.root / "engine-settings"
+    folder.mkdir(exist_ok=True)
+    for name in names or IDS:
+        world.config["engines"][name] = settings(name, world.api.url, folder)
+    for project in world.config["projects"].values():
+        shown = project.setdefault("sandbox", {}).setdefault("read_only", [])
+        shown += [path for path in (str(folder), str(ENGINES)) if path not in shown]
+
+
+class Direct:
+    """A real CLI and its codec, with no daemon between. `log` holds all inputs and lines."""
+
+    def __init__(self, name, root, url, *, env=None, **setup):
+        self.engine, self.log, self.events = load(name), [], []
+        self.home, self.cwd = root / "home", root / "project"
+        for folder in (self.home, self.cwd, root / "tmp"):
+            folder.mkdir(parents=True, exist_ok=True)
+        table = settings(name, url, root)
+        setup.setdefault("model", table.get("model"))
+        self.setup = Setup(cwd=str(self.cwd), home=str(self.home), **setup)
+        launch, self._codec = self.engine.launch(self.setup), self.engine.codec(self.setup)
+        base = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "TMPDIR": str(root / "tmp")}
+        merged = base | launch.env | table["env"] | (env or {})
+        self.stderr, self._lines, self._unseen = root / "stderr", queue.SimpleQueue(), []
+        with self.stderr.open("wb") as stderr:
+            self.process = subprocess.Popen(
+                [table["command"], *launch.args, *table["args"]],
+                env={name: value for name, value in merged.items() if value is not None},
+                cwd=self.cwd,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        threading.Thread(target=self._read, daemon=True).start()
+        self._flush()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with suppress(BrokenPipeError, subprocess.TimeoutExpired):
+            self.process.stdin.close()
+            self.process.wait(2)
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def tell(self, given):
+        self.log.append(given)
+        self._codec.encode(given)
+        self._flush()
+
+    def prompt(self, text, **how):
+        self.events = []
+        self.tell(Prompt(str(uuid.uuid4()), text, **how))
+
+    def until(self, kind=Completed):
+        """The next event of this kind. Gates on the way are opened; a turn's end is a failure."""
+        while True:
+            while not self._unseen:
+                line = self._lines.get(timeout=PATIENCE_S)
+                assert line is not None, f"it exited: {self.stderr.read_text()[-2000:]}"
+                self.log.append(line)
+                self._unseen += self._codec.decode(line)
+                self._flush()
+            self.events.append(event := self._unseen.pop(0))
+            if isinstance(event, kind):
+                return event
+            assert not isinstance(event, Completed), self.events
+            if isinstance(event, Gate):
+                self.tell(Answer(event.id, allow=True))
+
+    def turn(self, text, **how):
+        self.prompt(text, **how)
+        return self.until()
+
+    @property
+    def text(self):
+        """All that it has said since the latest prompt."""
+        return "".join(event.text for event in self.events if isinstance(event, Text))
+
+    def _flush(self):
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(b"".join(self._codec.drain()))
+            self.process.stdin.flush()
+
+    def _read(self):
+        with self.process.stdout as lines:
+            for line in lines:
+                self._lines.put(line.rstrip(b"\n"))
+        self._lines.put(None)
