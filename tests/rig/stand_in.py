@@ -4,7 +4,10 @@
 Each line of a prompt is carried out in turn; any other line is echoed:
 
     STREAM <words> <seconds>   RAW <line>   BIG <bytes>   SLEEP <seconds>   MARK <file> <word>
-    HANG (ignoring interrupts and SIGTERM)   EXIT <status> <stderr>
+    CLOCK <words> <seconds> (each word is the time at which it was written)   EXIT <status> <stderr>
+    HANG (ignoring interrupts and SIGTERM)   FLOOD (lines without end)
+
+A prompt among the arguments is answered in the one-shot mode, which the benchmark's peer uses.
 """
 
 import json
@@ -17,7 +20,8 @@ import time
 import uuid
 
 SESSION = next((a[9:] for a in sys.argv if a.startswith("--resume=")), str(uuid.uuid4()))
-prompts, interrupted = queue.SimpleQueue(), threading.Event()
+ONE_SHOT = "--" in sys.argv
+prompts, interrupted, said = queue.SimpleQueue(), threading.Event(), []
 
 
 def emit(**message):
@@ -25,19 +29,22 @@ def emit(**message):
 
 
 def say(text):
-    emit(type="stream_event", event={"delta": {"type": "text_delta", "text": text}})
+    if ONE_SHOT:
+        said.append(text)
+    else:
+        emit(type="stream_event", event={"delta": {"type": "text_delta", "text": text}})
 
 
 def obey(line):
     verb, _, rest = line.partition(" ")
     first, _, second = rest.partition(" ")
-    if verb == "STREAM":
+    if verb in ("STREAM", "CLOCK"):
         began = time.monotonic()
         for number in range(int(first)):
             due = began + float(second) * number / int(first)
             if interrupted.wait(max(0, due - time.monotonic())):
                 break
-            say(f"w{number + 1} ")
+            say(f"w{number + 1} " if verb == "STREAM" else f"t{time.monotonic():.3f} ")
     elif verb == "RAW":
         print(rest, flush=True)
     elif verb == "BIG":
@@ -49,6 +56,9 @@ def obey(line):
             print(second, file=file)
     elif verb == "HANG":
         time.sleep(1e6)
+    elif verb == "FLOOD":
+        while not interrupted.is_set():
+            say("flood " * 10_000)
     elif verb == "EXIT":
         print(second, file=sys.stderr, flush=True)
         os._exit(int(first))
@@ -56,16 +66,24 @@ def obey(line):
         say(line + "\n")
 
 
+def turn(text):
+    emit(type="system", subtype="init", session_id=SESSION)
+    for line in text.split("\n"):
+        if not interrupted.is_set():
+            obey(line)
+    totals = {"duration_ms": 0, "duration_api_ms": 0, "num_turns": 1, "session_id": SESSION}
+    failed = interrupted.is_set()
+    emit(type="result", subtype="success", is_error=failed, result="".join(said), **totals)
+
+
 def work():
     while True:
-        text = prompts.get()
-        emit(type="system", subtype="init", session_id=SESSION)
-        for line in text.split("\n"):
-            if not interrupted.is_set():
-                obey(line)
-        emit(type="result", is_error=interrupted.is_set(), result="")
+        turn(prompts.get())
 
 
+if ONE_SHOT:
+    turn(sys.argv[-1])
+    sys.exit()
 threading.Thread(target=work, daemon=True).start()
 for raw in sys.stdin:
     message = json.loads(raw)

@@ -13,15 +13,12 @@ from longrein.api.engine import Engine
 from longrein.api.errors import UserError
 from longrein.api.transport import Transport
 from longrein.api.turns import Hook
+from longrein.config.reserved import CLI_COMMANDS
 
 Kind = TypeVar("Kind")
 OWN = "longrein"
 KINDS = ("engines", "commands", "transports", "hooks")
-# The command line's own words, and what else a plugin's id could be mistaken for.
-RESERVED = frozenset(
-    {"setup", "run", "chat", "init", "login", "attach", "status", "doctor", "plugins", "config"}
-    | {"import", "service", "console", "enabled"}
-)
+RESERVED = frozenset({*CLI_COMMANDS, "console", "enabled"})
 _ID = re.compile(r"[a-z0-9_]{1,32}")
 _NEEDED = {
     "engines": ("id", "title", "command", "install", "resume_forms"),

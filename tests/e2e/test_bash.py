@@ -1,0 +1,30 @@
+"""/bash."""
+
+
+async def test_it_runs_in_the_sandbox_and_shows_both_streams_and_the_status(world):
+    (world.home / "secret").write_text("private")
+    await world.start()
+    assert "Usage" in (await world.command("/bash")).text
+    await world.say("/bash cat README; cat ~/secret; printf '\\033[1m*bold*\\033[0m'; exit 3")
+    done = await world.sees("exit 3 · ")
+    [output] = [entity.text for entity in done.entities if entity.kind == "Pre"]
+    assert output.startswith("shop\ncat: ") and output.endswith("No such file or directory\n*bold*")
+    assert not done.buttons and not world.api.requests
+
+    asked = await world.say("/bash `seq 100000`")
+    [file] = await world.until(lambda: [m.document for m in world.replies(asked) if m.document])
+    assert file.data.split() == [b"%d" % number for number in range(1, 100_001)]
+
+
+async def test_output_is_live_and_stop_ends_it(world):
+    world.use_stand_in()
+    await world.start()
+    await world.say("/bash expr 6000 + 42; sleep 603")
+    live = await world.sees("6042")
+    assert (await world.turn("meanwhile")).text.startswith("done")
+    await world.tap(live, "Stop")
+    assert "6042" in (await world.sees("stopped · ")).text
+    assert "sleep 603" not in world.processes().values()
+
+    await world.say("/bash yes")
+    await world.sees("stopped at 20 MiB")

@@ -1,0 +1,110 @@
+"""Order, side-by-side work, and every way to stop a turn."""
+
+import pytest
+
+from rig.model_api import Shell
+from rig.world import OWNER
+
+
+async def test_a_worktree_runs_one_turn_at_a_time_and_others_run_beside_it(world):
+    other = world.tg.add_user(43)
+    world.config["telegram"]["allowed_users"].append(other)
+    world.use_stand_in()
+    await world.start()
+    blocker = await world.say("busy\nSLEEP 600")
+    await world.sees("busy")
+    first, dropped, last = [await world.say(f"MARK order {word}") for word in ("a", "b", "c")]
+    elsewhere = await world.say("MARK order d", other)
+    note = (await world.until(lambda: world.replies(dropped)))[0]
+    assert note.text.startswith("queued") and "queued" in (await world.sees("queued", other)).text
+    assert (await world.turn("@side beside", other)).text.startswith("done")
+    assert not (world.shop / "order").exists()
+
+    await world.tap(note, "Cancel")
+    await world.until(lambda: note.text == "cancelled before it ran" and not note.buttons)
+    await world.say("/cancel", reply_to=blocker)
+    stopped = await world.final(blocker)
+    assert stopped.text.startswith("cancelled") and "busy" in stopped.text
+    assert "instead" not in stopped.text
+    for asked, chat in ((first, OWNER), (last, OWNER), (elsewhere, other)):
+        assert (await world.final(asked, chat)).text.startswith("done")
+    assert (world.shop / "order").read_text().split() == ["a", "c", "d"]
+    assert not world.tg.flood_waits
+
+
+async def test_max_turns_holds_back_other_worktrees(world):
+    world.config["max_turns"] = 1
+    world.use_stand_in()
+    await world.start()
+    await world.say("busy\nSLEEP 600")
+    running = await world.sees("busy")
+    asked = await world.say("@side hello")
+    await world.sees("max_turns")
+    assert world.metrics()["longrein_queue_depth"] == world.metrics()["longrein_turns_running"] == 1
+    await world.tap(running, "Stop")
+    assert "hello" in (await world.final(asked)).text
+
+
+async def test_stop_ends_the_command_and_keeps_the_conversation(world):
+    await world.start()
+    world.api.script(Shell("touch began; sleep 601"))
+    asked = await world.say("remember the walrus")
+    live = await world.sees("sleep 601")
+    await world.until(lambda: (world.shop / "began").exists())
+    stop = live.buttons
+    await world.tap(live, "Stop")
+    final = await world.final(asked)
+    assert final.text.startswith("cancelled") and "What should it do instead?" in final.text
+    assert "claude --resume" in final.text
+    await world.until(lambda: "sleep 601" not in world.processes().values())
+    assert "remember the walrus" in (await world.turn("RECALL")).text
+
+    final.raw_markup = live.raw_markup  # A phone that still shows the old button.
+    assert final.buttons == stop
+    assert "expired" in (await world.tap(final, "Stop")).text
+
+
+async def test_a_silent_agent_is_reported_and_killed_if_it_will_not_stop(world):
+    world.config["stall_s"] = 1
+    world.use_stand_in()
+    await world.start()
+    asked = await world.say("partial\nHANG")
+    await world.sees("partial")
+    notice = await world.sees("has been silent")
+    await world.tap(notice, "Stop")
+    final = await world.final(asked)
+    assert final.text.startswith("cancelled") and "partial" in final.text
+    await world.until(lambda: notice.deleted and not world.processes())
+    assert "next" in (await world.turn("next")).text
+
+
+async def test_new_status_and_help(world):
+    world.use_stand_in()
+    await world.start()
+    assert "Nothing is running" in (await world.command("/cancel")).text
+    before = await world.turn("@fix hello")
+    token = before.text.rsplit(" ", 1)[1]
+    status = (await world.command("/status")).text
+    assert f"context: shop @fix\nengine: claude\nsession: {token}\nidle, 0 messages" in status
+    await world.say("/new")
+    after = await world.turn("again")
+    assert "ctx: shop @fix" in after.text and token not in after.text
+    start = await world.command("/start")
+    assert "/cancel:" in start.text and "/claude: ready" in start.text
+    assert "/codex: Codex is not installed" in start.text
+    await world.tap(start, "New session")
+    await world.until(lambda: len(world.tg.bot_messages(OWNER, "New conversation")) == 2)
+
+
+@pytest.mark.parametrize(
+    ("setting", "warm"), [({"max_agents": 1}, 1), ({"agent_idle_s": 0.5}, 0)], ids=str
+)
+async def test_warm_agents_are_limited_in_number_and_time(world, setting, warm):
+    world.config |= setting
+    world.use_stand_in()
+    await world.start()
+    first = await world.turn("@one hello")
+    await world.turn("@two hello")
+    await world.until(lambda: world.metrics()["longrein_agents"] == warm)
+    resumed = await world.turn("again", reply_to=first.id)
+    assert resumed.text.splitlines()[-2:] == first.text.splitlines()[-2:]

@@ -1,0 +1,85 @@
+"""What a kill or a stop leaves is picked up by the next start."""
+
+import sqlite3
+from contextlib import closing
+
+from rig.model_api import Shell
+
+
+async def test_after_a_kill_the_cut_turn_offers_continue_and_the_queue_runs(world):
+    await world.start()
+    world.api.script(Shell("echo once >>ran; setsid sleep 602 & sleep 601"))
+    cut = await world.say("@fix remember the walrus")
+    live = await world.sees("sleep 601")
+    await world.until(lambda: "sleep 602" in world.processes().values())
+    queued = await world.say("SAY second")
+    await world.sees("queued")
+    await world.kill()
+    await world.until(lambda: not world.processes())
+    missed = await world.say("SAY third")
+
+    await world.start()
+    notice = await world.final(cut)
+    assert notice.text.startswith("interrupted") and "cut off" in notice.text
+    assert "second" in (await world.final(queued)).text
+    assert "third" in (await world.final(missed)).text
+    await world.until(lambda: live.deleted)
+    assert (world.shop / ".worktrees/fix/ran").read_text() == "once\n"
+
+    await world.tap(notice, "Continue")
+    request = await world.until(lambda: [r for r in world.api.requests if "cut off" in r.user_text])
+    assert "remember the walrus" in request[0].prompts[0]
+    await world.until(lambda: len(world.tg.bot_messages(42, "done · ")) == 3)
+    assert not notice.buttons
+
+
+async def test_an_answer_that_was_finished_before_the_kill_is_delivered_once(world):
+    world.use_stand_in()
+    await world.start()
+    asked = await world.say("begun\nSLEEP 2\nMARK ran once\nfinished")
+    await world.sees("begun")
+    world.tg.set_reachable(False)
+    await world.until(
+        lambda: 'longrein_turns_total{engine="claude",outcome="done"}' in world.metrics()
+    )
+    await world.kill()
+    world.tg.set_reachable(True)
+    for word in ("one", "two"):
+        await world.start()
+        await world.turn(word)
+        await world.until(lambda: not world.tg.bot_messages(42, "working"))
+        await world.kill()
+    [final] = world.replies(asked)
+    assert final.text.startswith("done") and "finished" in final.text
+    assert (world.shop / "ran").read_text() == "once\n"
+
+
+async def test_a_clean_stop_says_so_and_keeps_the_queue(world):
+    world.use_stand_in()
+    await world.start()
+    running, queued = await world.say("begun\nSLEEP 600"), await world.say("later")
+    await world.sees("begun")
+    assert await world.stop() == 0
+    assert not world.processes()
+    await world.start()
+    assert (await world.final(running)).text.startswith("interrupted")
+    assert "later" in (await world.final(queued)).text
+
+
+async def test_a_damaged_or_newer_store_is_refused_and_left_as_it_is(world):
+    await world.start()
+    await world.stop()
+    store = world.state / "longrein.db"
+    healthy = store.read_bytes()
+    with closing(sqlite3.connect(store)) as db:
+        db.execute("PRAGMA user_version = 999")
+    cases = {
+        store.read_bytes(): "newer longrein",
+        b"not a database" * 100: "cannot be opened",
+        healthy[:8192] + b"\xff" * (len(healthy) - 8192): "cannot be opened",
+    }
+    for content, complaint in cases.items():
+        store.write_bytes(content)
+        refused = await world.cli("run")
+        assert refused.returncode == 78 and complaint in refused.stderr
+        assert store.read_bytes() == content
