@@ -1,8 +1,19 @@
 """What people do in a chat."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from longrein.api.messages import Place
+
+
+class Attachment(Struct, frozen=True, kw_only=True):
+    """A file that the transport can download."""
+
+    message: int  # the id of the message that carries it
+    name: str  # as the sender gave it, so not fit for a path
+    size: int
+    kind: Literal["photo", "document", "voice"] = "document"
 
 
 class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -14,7 +25,15 @@ class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sender: int
     text: str
     sent_at: float
+    markdown: str = ""  # the text with its code and link targets, if it has any
     reply_to: int | None = None
+    quote: str = ""  # the part of the replied-to message that the person selected
+    attachments: tuple[Attachment, ...] = ()
+    album: int | None = None  # the same for files that were sent together
+    forwarded: str | None = None  # who wrote it, if not the sender
+    seam: str | None = None  # it may be cut from a longer text: what stood at the cut
+    edited: bool = False  # a new text for the earlier message with this id
+    moved_from: int | None = None  # no message, but news that the chat had this id until now
     unsupported: str | None = None  # names content that longrein cannot act on
     folder: str | None = None  # where a terminal stands
     unattended: bool = False  # nobody is there to answer an ask
@@ -34,3 +53,4 @@ class Fetched(Struct, frozen=True):
 
     text: str
     own: bool
+    attachments: tuple[Attachment, ...] = ()

@@ -1,13 +1,14 @@
 """A transport carries messages between people and the bridge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
 
-from longrein.api.incoming import Fetched, Incoming, Tap
+from longrein.api.errors import UserError
+from longrein.api.incoming import Attachment, Fetched, Incoming, Tap
 from longrein.api.messages import Document, Place
 from longrein.api.text import Rich
 
@@ -55,7 +56,7 @@ class FloodWait(Exception):
 
 
 class Gone(Exception):
-    """The message to edit no longer exists."""
+    """The message or topic to edit no longer exists."""
 
 
 class Undeliverable(Exception):
@@ -118,3 +119,30 @@ class Transport(ABC):
     def owners(self) -> list[Place]:
         """Where to tell the people in charge about the daemon itself."""
         return []
+
+    def reconfigure(self, settings: Mapping[str, Any]) -> None:
+        """Take from a reloaded config what can change while running, such as who is obeyed."""
+        return
+
+    # The rest is optional. A refusal or an outage is a `UserError`.
+
+    async def download(
+        self, place: Place, attachment: Attachment, to: Path, progress: Callable[[int], None]
+    ) -> None:
+        """`progress` is told how many bytes have arrived."""
+        raise UserError("This chat carries no files.", hint="Name a path in the project instead.")
+
+    async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
+        """Do the slow part of sending a document ahead, so that its `send` holds nothing up."""
+        return
+
+    async def is_admin(self, place: Place, user: int) -> bool:
+        return False
+
+    async def create_topic(self, place: Place, title: str) -> Place:
+        raise UserError("This chat has no topics.", hint="Bind the chat itself with /ctx set.")
+
+    async def edit_topic(
+        self, place: Place, *, title: str | None = None, closed: bool | None = None
+    ) -> None:
+        raise Gone

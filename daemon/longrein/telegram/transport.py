@@ -73,10 +73,16 @@ class Telegram(Transport):
     def owners(self) -> list[Place]:
         return [Place("telegram", user) for user in self._config.allowed_users]
 
+    def reconfigure(self, settings: Mapping[str, Any]) -> None:
+        users = msgspec.convert(settings, Settings).allowed_users
+        self._config = msgspec.structs.replace(self._config, allowed_users=users)
+
     async def run(self, inbox: Inbox) -> None:
-        config = self._config
         async with anyio.create_task_group() as tasks:
-            read = partial(read_message, bot_id=self._bot_id, allowed=config.allowed_users)
+
+            def read(raw: Any) -> Any:
+                return read_message(raw, self._bot_id, self._config.allowed_users)
+
             self._updates = Updates(self._bot_id, inbox, read, partial(self._tapped, inbox, tasks))
             pause_s = 0.5
             while True:

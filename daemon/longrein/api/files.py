@@ -1,0 +1,19 @@
+"""How a command moves files between the chat and a project."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from longrein.api.incoming import Attachment
+from longrein.api.work import Context
+
+
+class Files(Protocol):
+    """Paths are relative to the worktree. The rules and limits of `[files]` apply."""
+
+    async def put(
+        self, context: Context, attachments: Sequence[Attachment], path: str, *, force: bool = False
+    ) -> None:
+        """Save them at `path`, or in it if it is a folder, and say where they went."""
+
+    async def get(self, context: Context, path: str) -> None:
+        """Send a file, or a folder as a zip."""
