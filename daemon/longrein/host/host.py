@@ -1,50 +1,111 @@
 """The machine, as the bridge uses it."""
 
-from collections.abc import Callable, Sequence
+import os
+import pwd
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import structlog
 
 from longrein.api.engine import Engine, Launch
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.config.engine import EngineSettings
 from longrein.config.paths import Paths
+from longrein.config.sandbox import Sandbox, endpoints
 from longrein.config.schema import Project
-from longrein.host.homes import Homes
-from longrein.host.programs import find_program
+from longrein.host import systemd
+from longrein.host.homes import Homes, project_key
+from longrein.host.launcher.mounts import split, within
+from longrein.host.launcher.proxy import PORT
+from longrein.host.programs import Program, find_program
 from longrein.host.run import Run, Watcher
-from longrein.host.sandbox import Sandboxes, read_only
-from longrein.host.spawn import Job, Spawner
+from longrein.host.sandbox import Sandboxes, read_only, writable
+from longrein.host.spawn import MAX_OUTPUT, Job, Spawner, personal
+from longrein.host.systemd import Scope
+from longrein.host.toolchains import toolchains
 from longrein.host.views import Views
 from longrein.host.worktrees import Worktree, Worktrees
+
+log = structlog.get_logger()
+_LOGIN_S = 20
+_PROXY = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PORT}"),
+    "NO_PROXY": "localhost,127.0.0.1,::1,0.0.0.0",
+}
+_PROXY |= {name.lower(): value for name, value in _PROXY.items()} | {"NODE_USE_ENV_PROXY": "1"}
 
 
 class Host:
     def __init__(self, paths: Paths, on_egress: Callable[[str], None] = lambda _: None) -> None:
         self.paths = paths
-        self.spawner = Spawner(paths.state / "runs")
+        self.spawner = Spawner(paths.state / "runs", on_egress)
         self.sandboxes = Sandboxes(paths)
         self.homes = Homes(paths)
         self.worktrees = Worktrees(self.spawner, self.sandboxes)
         self.views = Views(paths, self.spawner, self.sandboxes)
-        self._on_egress = on_egress
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The person's, as in their terminal."""
+        return self.spawner.environment
 
     @property
     def detachable(self) -> bool:
         """Whether runs go on while the daemon restarts."""
-        return False
+        return self.spawner.store.usable and (self.spawner.uses_units() or not systemd.is_service())
 
-    async def check(self) -> None:
-        """Refuse, with the remedy, where no sandbox can be made."""
+    def know(self, projects: Callable[[], Mapping[str, Project]]) -> None:
+        """Learn where the projects are, to keep them apart and to run nothing from them outside."""
+        self.sandboxes.projects = projects
+        home = str(self.paths.home.resolve())
+        folders = [p.path for p in projects().values() if not within(home, p.path)]
+        self.environment["PATH"] = os.environ["PATH"] = ":".join(
+            entry
+            for entry in self.environment.get("PATH", os.defpath).split(":")
+            if entry.startswith("/")
+            and not any(within(os.path.realpath(entry), folder) for folder in folders)
+        )
+
+    async def check(self, settings: Sandbox | None = None) -> None:
+        """Choose the backend. Refuse, with the remedy, where no sandbox can be made."""
+        await self.spawner.open(settings or Sandbox())
         result = await self.spawner.call(Job(["/bin/true"], self.sandboxes.options([], "/tmp")))
         if result.status:
             raise UserError(
                 f"The sandbox cannot start, and no agent runs without one: {result.complaint}",
-                hint="It needs bubblewrap 0.8 and unprivileged user namespaces:"
+                hint="It needs bubblewrap 0.10 or your distribution's latest, and unprivileged"
+                " user namespaces (on Ubuntu, an AppArmor profile for bwrap)."
                 " `longrein doctor` says what to change.",
             )
+        if systemd.is_service():
+            await self._log_in()
 
     def describe(self, project: Project) -> list[str]:
-        return ["sandbox: bwrap, with the host's network"]
+        settings, scope = project.sandbox, _scope(project)
+        if settings.bare:
+            return ["sandbox: none, runs have the bare host"]
+        kind = "bwrap, with no limit on memory or processes"
+        if self.spawner.uses_units(scope):
+            limits = f"{settings.memory_max}, {settings.tasks_max} tasks, {scope.cores:g} cores"
+            kind = f"bwrap in a systemd unit ({limits})"
+        listed = ", ".join(("the engine's API", *settings.allow_hosts))
+        network = "the host's" if settings.network == "host" else f"{listed}; asks about others"
+        return [f"sandbox: {kind}", f"network: {network}"]
+
+    def warning(self, project: Project) -> str | None:
+        """What every answer from this project must show."""
+        return "⚠ no sandbox" if project.sandbox.bare else None
+
+    async def agent_job(
+        self, worktree: Worktree, engine: Engine, settings: EngineSettings, launch: Launch
+    ) -> Job:
+        program = find_program(engine, settings)
+        env = launch.env | self.homes.login(engine) | worktree.project.env | settings.env
+        argv = [str(program.path), *launch.args, *settings.args]
+        hosts = _gateway(env.get(engine.state.url_variable or "", "")), launch.hosts
+        return await self._job(worktree, argv, env, hosts, engine, program)
 
     async def start_agent(
         self,
@@ -54,35 +115,104 @@ class Host:
         launch: Launch,
         watcher: Watcher,
     ) -> Run:
-        program = find_program(engine, settings)
-        env = launch.env | self.homes.login(engine) | worktree.project.env | settings.env
-        options = await self._options(worktree, engine, program.needs, env, network=True)
-        argv = [str(program.path), *launch.args, *settings.args]
-        return await self.spawner.start(Job(argv, options), watcher)
+        job = await self.agent_job(worktree, engine, settings, launch)
+        return await self.spawner.start(job, watcher, lasting=self.detachable)
 
     async def start(self, worktree: Worktree, argv: Sequence[str], watcher: Watcher) -> Run:
         """A command that can do what the agent can. Its errors are part of its output."""
-        options = await self._options(worktree, None, (), worktree.project.env, network=True)
-        job = Job(["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *argv], options)
+        argv = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh", *argv]
+        job = await self._job(worktree, argv, worktree.project.env, ((), ()))
         return await self.spawner.start(job, watcher)
 
     async def call(
-        self, worktree: Worktree, argv: Sequence[str], *, stdin: bytes = b"", timeout_s: float = 120
-    ) -> Result:
-        """A short command with the agent's mounts and no network."""
-        options = await self._options(worktree, None, (), worktree.project.env, network=False)
-        return await self.spawner.call(Job(argv, options), stdin=stdin, timeout_s=timeout_s)
-
-    async def _options(
         self,
         worktree: Worktree,
-        engine: Engine | None,
-        needs: Sequence[Path],
-        env: dict[str, str],
+        argv: Sequence[str],
         *,
-        network: bool,
-    ) -> list[str]:
-        extra = [Path(path).expanduser() for path in worktree.project.sandbox.read_only]
-        mounts = self.homes.mounts(worktree.project, engine) + self.sandboxes.toolchains()
-        mounts += read_only([*needs, *extra]) + await self.views.mounts(worktree)
-        return self.sandboxes.options(mounts, worktree.path, env, network=network)
+        stdin: bytes = b"",
+        timeout_s: float = 120,
+        max_output: int = MAX_OUTPUT,
+        mounts: Sequence[str] = (),
+    ) -> Result:
+        """A short command with the agent's mounts, then `mounts`, and no network."""
+        job = await self._job(worktree, argv, worktree.project.env, None, more=mounts)
+        return await self.spawner.call(job, stdin=stdin, timeout_s=timeout_s, max_output=max_output)
+
+    async def _job(
+        self,
+        worktree: Worktree,
+        argv: Sequence[str],
+        env: dict[str, str],
+        hosts: tuple[Sequence[str], Sequence[str]] | None,
+        engine: Engine | None = None,
+        program: Program | None = None,
+        more: Sequence[str] = (),
+    ) -> Job:
+        """`hosts` are those that the person named, and the engine's own. None: no network."""
+        project, settings = worktree.project, worktree.project.sandbox
+        if settings.bare and not more:
+            return Job(argv, None, self.environment | env, worktree.path, _scope(project))
+        home = self.sandboxes.home(project)
+        tools, variables = toolchains(self.paths.home, home, self.environment)
+        if program:
+            variables["PATH"] = ":".join((variables["PATH"], *program.folders))
+        shown = read_only([*tools, *(program.needs if program else ())])
+        shown += read_only(Path(project.path, Path(p).expanduser()) for p in settings.read_only)
+        for path in settings.writable:
+            shown += writable(Path(project.path, Path(path).expanduser()))
+        own, work = self.homes.mounts(project, engine), await self.views.mounts(worktree)
+        if home == self.paths.home:
+            # Another run shares this home folder, and must not move what leads to the worktree.
+            above = (p for p in reversed(worktree.path.parents) if p.parent.is_relative_to(home))
+            mounts = own + [word for path in above for word in ("--dir", str(path))] + shown + work
+        else:
+            mounts = _moved(own, self.paths.home, home) + work + shown
+        shared, proxied = hosts is not None and settings.network == "host", None
+        if hosts and not shared:
+            proxied = _endpoints([*settings.allow_hosts, *hosts[0]]), _endpoints(hosts[1])
+            variables |= _PROXY
+        variables |= {"HOME": str(home)} | env
+        options = self.sandboxes.options([*mounts, *more], worktree.path, variables, network=shared)
+        return Job(argv, options, scope=_scope(project), hosts=proxied)
+
+    async def _log_in(self) -> None:
+        """A service has no PATH to speak of. nvm and its kind extend it in interactive shells."""
+        shell = pwd.getpwuid(os.getuid()).pw_shell
+        argv = [shell, "-l", "-i", "-c", "printf '\\0\\0'; /usr/bin/env -0"]
+        env = None if self.spawner.uses_units() else self.environment
+        result = await self.spawner.call(Job(argv, None, env, self.paths.home), timeout_s=_LOGIN_S)
+        entries = os.fsdecode(result.stdout).partition("\0\0")[2].split("\0")[:-1]
+        self.environment.update(personal(dict(entry.partition("=")[::2] for entry in entries)))
+        if not entries:
+            log.warning("the login shell gave no environment", shell=shell, status=result.status)
+        path = self.environment.get("PATH", os.defpath)
+        self.environment["PATH"] = os.environ["PATH"] = f"{path}:{self.paths.home}/.local/bin"
+
+
+def _scope(project: Project) -> Scope:
+    return Scope(project_key(project), project.sandbox)
+
+
+def _endpoints(hosts: Sequence[str]) -> list[str]:
+    return [endpoint for host in hosts for endpoint in endpoints(host)]
+
+
+def _gateway(url: str) -> list[str]:
+    """The host of an engine's base URL."""
+    if not url:
+        return []
+    try:
+        parts = urlsplit(url)
+        name, port = parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
+        return endpoints(f"[{name}]:{port}" if ":" in name else f"{name}:{port}")
+    except ValueError:
+        raise UserError(
+            "The engine's base URL names no host.", hint="Write it like http://127.0.0.1:4000."
+        ) from None
+
+
+def _moved(mounts: list[str], old: Path, new: Path) -> list[str]:
+    moved = []
+    for *words, at in split(mounts):
+        moved += [*words, str(new / Path(at).relative_to(old)) if within(at, str(old)) else at]
+    return moved

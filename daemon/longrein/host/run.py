@@ -1,9 +1,10 @@
 """The daemon's end of a launcher: a stream of bytes each way, and a way to stop it."""
 
+import asyncio
 import os
 import shutil
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +14,7 @@ import msgspec
 from anyio.abc import ByteStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from longrein.api.errors import UserError
 from longrein.host.lines import HUNG_UP
 from longrein.host.sockets import short_path
 
@@ -39,12 +41,20 @@ class Watcher(Protocol):
 class Run:
     """Its output is kept until `discard`, so a later daemon can read it again from the start."""
 
-    def __init__(self, folder: Path, watcher: Watcher, lifeline: socket.socket | None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        watcher: Watcher,
+        lifeline: socket.socket | None,
+        on_egress: Callable[[str], None],
+    ) -> None:
         self.id, self.folder = folder.name, folder
         self.writes = 0  # how many the launcher had taken when this daemon attached
         self._watcher, self._lifeline = watcher, lifeline
         self._link: tuple[ByteStream, BufferedByteReceiveStream] | None = None
         self._sending = anyio.Lock(fast_acquire=True)
+        self._asking: set[asyncio.Task[None]] = set()
+        self._on_egress = on_egress
 
     @property
     def alive(self) -> bool:
@@ -94,17 +104,36 @@ class Run:
     def discard(self) -> None:
         """Forget the run, and end it if it is still going."""
         if self._lifeline:
-            self._lifeline.close()
+            with suppress(OSError), self._lifeline:
+                self._lifeline.shutdown(socket.SHUT_RDWR)  # systemd may hold it too.
+        for task in self._asking:
+            task.cancel()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     async def _next_report(self) -> None:
         assert self._link
         stream, reports = self._link
         try:
-            await reports.receive_until(b"\n", 4096)
+            kind, _, text = (await reports.receive_until(b"\n", 4096)).decode().partition(" ")
         except HUNG_UP:
             self._link = None
             await stream.aclose()
+            return
+        if kind == "ask":
+            task = asyncio.create_task(self._ask(text))
+            self._asking.add(task)
+            task.add_done_callback(self._asking.discard)
+        elif kind == "egress":
+            self._on_egress(text)
+        elif kind == "notice":
+            with suppress(UserError):  # The store may be full.
+                self._watcher.notice(text)
+
+    async def _ask(self, host: str) -> None:
+        allowed = False
+        with suppress(UserError):
+            allowed = await self._watcher.admit(host)
+        await self._order(f"{'allow' if allowed else 'deny'} {host}\n".encode())
 
     async def _order(self, order: bytes) -> None:
         async with self._sending:

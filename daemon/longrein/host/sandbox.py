@@ -2,20 +2,26 @@
 
 import os
 import pwd
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from longrein.api.errors import UserError
 from longrein.config.paths import Paths
+from longrein.config.schema import Project
+from longrein.host.launcher.mounts import BINDS, split
+from longrein.host.masks import Masks
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
     *("--hostname", "longrein", "--new-session", "--die-with-parent", "--clearenv"),
 )
 _ETC = (
-    *("alternatives", "ld.so.cache", "ssl/certs", "ssl/openssl.cnf", "localtime", "os-release"),
-    *("resolv.conf", "hosts", "nsswitch.conf"),
+    *("alternatives", "ld.so.cache", "localtime", "os-release", "fonts", "java-*", "mime.types"),
+    *("ssl/certs", "ssl/openssl.cnf", "ca-certificates", "pki/ca-trust", "pki/tls/certs"),
+    *("protocols", "services"),
 )
-_TOOLCHAINS = (".nvm/versions", ".pyenv", ".rustup", ".cargo/bin", ".local/share/uv/python")
+_ETC_FOR_NETWORK = ("resolv.conf", "hosts", "nsswitch.conf")
+_SPARE_HOME = Path("/var/longrein-home")
 
 
 def read_only(paths: Iterable[Path | str]) -> list[str]:
@@ -29,14 +35,27 @@ def writable(path: Path | str, at: Path | str | None = None) -> list[str]:
 class Sandboxes:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
+        self.projects: Callable[[], Mapping[str, Project]] = dict
         # Some agent CLIs refuse to work as root.
         self._uid, self._gid = os.getuid() or 1000, os.getgid() or 1000
         self._user = pwd.getpwuid(os.getuid()).pw_name
-        self._etc = paths.state / "etc"
+        self._etc = paths.state.resolve() / "etc"
         self._etc.mkdir(parents=True, exist_ok=True)
-        passwd = f"{self._user}:x:{self._uid}:{self._gid}::{paths.home}:/bin/bash\n"
-        (self._etc / "passwd").write_text(passwd)
-        (self._etc / "group").write_text(f"{self._user}:x:{self._gid}:\n")
+        for name, text in {
+            "passwd": f"{self._user}:x:{self._uid}:{self._gid}::{paths.home}:/bin/bash\n",
+            "group": f"{self._user}:x:{self._gid}:\n",
+            "hosts": "127.0.0.1 localhost longrein\n",
+        }.items():
+            if not (file := self._etc / name).exists() or file.read_text() != text:
+                file.write_text(text)
+        self._system = list(_system(_ETC))
+        for name in ("passwd", "group"):
+            self._system += ["--ro-bind", str(self._etc / name), f"/etc/{name}"]
+
+    def home(self, project: Project) -> Path:
+        """Where a run has its home folder: at the person's, unless the project is there."""
+        holds_home = self._paths.home.resolve().is_relative_to(project.path)
+        return _SPARE_HOME if holds_home else self._paths.home
 
     def options(
         self,
@@ -46,34 +65,55 @@ class Sandboxes:
         *,
         network: bool = False,
     ) -> list[str]:
-        """The system's tools, `mounts`, and nothing else."""
-        options = [*_ISOLATION, "--uid", str(self._uid), "--gid", str(self._gid)]
-        options += ["--share-net"] * network
-        options += read_only(["/usr", *(f"/etc/{name}" for name in _ETC)])
-        for name in ("bin", "sbin", "lib", "lib64"):
-            link = Path("/", name)
-            options += (
-                ["--symlink", os.readlink(link), str(link)]
-                if link.is_symlink()
-                else read_only([link])
-            )
-        for name in ("passwd", "group"):
-            options += ["--ro-bind", str(self._etc / name), f"/etc/{name}"]
-        options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *mounts]
-        for secret in (self._paths.config.parent, self._paths.state):
-            if secret.is_relative_to(cwd) and secret != Path(cwd):
-                options += ["--tmpfs", str(secret)]
+        """The system's tools, `mounts` less the secrets in them, and nothing else.
+
+        With `network` it has the host's.
+        """
+        options = [*_ISOLATION, "--uid", str(self._uid), "--gid", str(self._gid), *self._system]
+        if network:
+            options += ["--share-net", *_etc(_ETC_FOR_NETWORK)]
+        else:
+            options += ["--ro-bind", str(self._etc / "hosts"), "/etc/hosts"]
+        options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        options += self._vetted(list(mounts))
         variables = {
             "HOME": str(self._paths.home),
             "USER": self._user,
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
-            "PATH": os.environ.get("PATH", os.defpath),
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
             **(env or {}),
         }
         for name, value in variables.items():
             options += ["--setenv", name, value]
+        if any("\0" in option for option in options):  # It would end the option, and begin one.
+            raise UserError("A variable or a path holds a NUL.", hint="Remove it from the config.")
         return [*options, "--remount-ro", "/", "--chdir", str(cwd)]
 
-    def toolchains(self) -> list[str]:
-        return read_only(self._paths.home / name for name in _TOOLCHAINS)
+    def _vetted(self, mounts: list[str]) -> Iterator[str]:
+        masks = Masks(self._paths, [project.path for project in self.projects().values()])
+        for option in split(mounts):
+            if option[0] not in BINDS:
+                yield from option
+                continue
+            name, source, at = option
+            if real := masks.resolve(source):
+                yield from (name, real, at)
+                yield from masks.over(real, at, writable=name.startswith("--bind"))
+            elif not name.endswith("-try"):
+                raise UserError(
+                    f"{source} leads through a link that a run could have made.",
+                    hint="Remove the link, or name the place that it leads to.",
+                )
+
+
+def _system(etc: Iterable[str]) -> Iterator[str]:
+    for folder in ("/usr", "/bin", "/sbin", "/lib", "/lib64"):
+        link = os.path.islink(folder)
+        yield from ("--symlink", os.readlink(folder), folder) if link else read_only([folder])
+    yield from _etc(etc)
+
+
+def _etc(patterns: Iterable[str]) -> Iterator[str]:
+    for path in (path for pattern in patterns for path in Path("/etc").glob(pattern)):
+        yield from ("--ro-bind-try", os.path.realpath(path), str(path))

@@ -7,88 +7,209 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
+from anyio.abc import UNIXSocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
-from longrein.host import launcher
+from longrein.config.sandbox import Sandbox, size
+from longrein.host import systemd
+from longrein.host.lines import HUNG_UP
 from longrein.host.run import Run, Watcher
+from longrein.host.systemd import FdStore, Scope
+
+MAX_OUTPUT = 64 * 2**20
+TIMED_OUT = 124
+_START_S = 60
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_OUR_VARIABLES = (
+    *("LONGREIN_", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "FDSTORE", "SYSTEMD_EXEC_PID"),
+    *("CREDENTIALS_DIRECTORY", "INVOCATION_ID", "JOURNAL_STREAM"),
+)
+_MANAGER_HINT = (
+    "It needs a user manager: `sudo apt install dbus-user-session`, `loginctl enable-linger`."
+    ' In the foreground, sandbox.backend = "bwrap" does without one.'
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """A command, and bwrap's options for it. A trusted job has none, and gets `env` instead."""
+    """A command, and bwrap's options for it. A trusted job has none, and gets `env` and `cwd`."""
 
     argv: Sequence[str]
     sandbox: Sequence[str] | None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] | None = field(default_factory=dict)  # None: the service manager's
+    cwd: Path | str = "/"
+    scope: Scope | None = None
+    hosts: tuple[list[str], list[str]] | None = None  # with these a run has a `Proxy`
 
 
 class Spawner:
-    def __init__(self, runs: Path) -> None:
-        self._runs = runs
+    def __init__(self, runs: Path, on_egress: Callable[[str], None] = lambda _: None) -> None:
+        self._runs, self._on_egress = runs, on_egress
+        self.environment = personal(os.environ)
+        self.store = FdStore()
+        self._own, self._has_manager = Scope(), False
+        self._bwrap = _system_program("bwrap")
+        self._callers: dict[Scope, socket.socket] = {}
+        self._calling: defaultdict[Scope, anyio.Lock] = defaultdict(anyio.Lock)
 
-    async def call(self, job: Job, *, stdin: bytes = b"", timeout_s: float = 120) -> Result:
-        argv, fds = list(job.argv), []
-        if job.sandbox is not None:
-            fds = [launcher.options_file(list(job.sandbox))]
-            argv = [_bwrap(), "--args", str(fds[0]), "--", *argv]
+    async def open(self, settings: Sandbox) -> None:
+        """Find out whether jobs can be units. Those of no project get `settings`."""
+        self._own, self._has_manager = Scope("", settings), systemd.has_user_manager()
+        for run_id in self.store.inherited.keys() - set(self.left_over()):
+            self.store.inherited.pop(run_id).shutdown(socket.SHUT_RDWR)
         try:
-            with anyio.move_on_after(timeout_s):
-                done = await anyio.run_process(
-                    argv,
-                    input=stdin or None,
-                    stdin=None if stdin else subprocess.DEVNULL,
-                    env=job.env,
-                    pass_fds=fds,
-                    check=False,
-                    start_new_session=True,
-                )
-                return Result(done.returncode, done.stdout, done.stderr)
-            return Result(124, stderr=f"It did not finish within {timeout_s:g} s.".encode())
-        finally:
-            for fd in fds:
-                os.close(fd)
+            await self.call(Job(["/bin/true"], None))
+        except UserError:
+            if settings.backend != "auto" or systemd.is_service():
+                raise
+            self._has_manager = False
 
-    async def start(self, job: Job, watcher: Watcher) -> Run:
-        folder = self._runs / secrets.token_hex(8)
-        spec = {"folder": str(folder), "bwrap": _bwrap(), "options": job.sandbox, "argv": job.argv}
+    def uses_units(self, scope: Scope | None = None) -> bool:
+        backend = (scope or self._own).settings.backend
+        return backend == "systemd" or (backend != "bwrap" and self._has_manager)
+
+    async def call(
+        self, job: Job, *, stdin: bytes = b"", timeout_s: float = 120, max_output: int = MAX_OUTPUT
+    ) -> Result:
+        """Past `max_output` or `timeout_s`, or if cancelled, all that it started is killed."""
+        spec = self._spec(job, stdin=len(stdin), max_output=max_output)
+        async with await self._connect(job.scope or self._own) as stream:
+            answer = BufferedByteReceiveStream(stream)
+            try:
+                with anyio.move_on_after(timeout_s):
+                    await stream.send(spec + stdin)
+                    status, *sizes = json.loads(await answer.receive_until(b"\n", 100))
+                    return Result(status, *[await answer.receive_exactly(n) for n in sizes])
+                return Result(TIMED_OUT, b"", f"It did not finish within {timeout_s:g} s.".encode())
+            except HUNG_UP:
+                return Result(137, b"", b"It was killed, perhaps at a limit of the sandbox.")
+            finally:
+                with anyio.move_on_after(5, shield=True), suppress(OSError, *HUNG_UP):
+                    await stream.send_eof()
+                    async for _ in stream:
+                        pass
+
+    async def start(self, job: Job, watcher: Watcher, *, lasting: bool = False) -> Run:
+        """A `lasting` run goes on while the daemon restarts."""
+        folder, scope = self._runs / secrets.token_hex(8), job.scope or self._own
+        spec = self._spec(
+            job,
+            folder=str(folder),
+            max_output=size(scope.settings.output_max),
+            limits=scope.notices() if self.uses_units(scope) else {},
+        )
         folder.mkdir(mode=0o700, parents=True)
-        lifeline, far = socket.socketpair()
-        run = Run(folder, watcher, lifeline)
         try:
-            with far:
-                argv = [sys.executable, "-I", "-S", launcher.__file__]
-                await anyio.open_process(
-                    argv, stdin=far.fileno(), stdout=far.fileno(), stderr=None, env={},
-                    start_new_session=True,
-                )  # fmt: skip
-            lifeline.sendall(json.dumps(spec).encode() + b"\n")
-            await anyio.wait_readable(lifeline)
-            await run.attach()
+            lifeline = await self._launch("run", folder.name, scope, spec)
         except BaseException:
-            run.discard()
+            shutil.rmtree(folder, ignore_errors=True)
             raise
+        run = Run(folder, watcher, lifeline, self._on_egress)
+        if lasting:
+            self.store.keep(run.id, lifeline)
+        with anyio.CancelScope(shield=True):
+            await run.attach()
         return run
+
+    def foreground(self, job: Job) -> int:
+        """Run a job on this process's terminal. Nobody is asked about unlisted hosts."""
+        with open(os.memfd_create("job"), "wb") as spec:
+            spec.write(self._spec(job))
+            spec.seek(0)
+            argv = [*_program("terminal"), str(spec.fileno())]
+            return subprocess.run(argv, env={}, pass_fds=[spec.fileno()], check=False).returncode
 
     def left_over(self) -> list[str]:
         """The runs that an earlier daemon did not discard."""
         return sorted(folder.name for folder in self._runs.glob("*"))
 
     async def attach(self, run_id: str, watcher: Watcher) -> Run:
-        run = Run(self._runs / run_id, watcher, None)
+        run = Run(
+            self._runs / run_id, watcher, self.store.inherited.pop(run_id, None), self._on_egress
+        )
         await run.attach()
         return run
 
+    def _spec(self, job: Job, **more: object) -> bytes:
+        if job.sandbox is not None and not self._bwrap:
+            raise UserError(
+                "bubblewrap is not installed, and longrein runs no agent without a sandbox.",
+                hint="Install it: sudo apt install bubblewrap",
+            )
+        spec = {
+            "argv": job.argv,
+            "options": job.sandbox,
+            "env": None if job.env is None else dict(job.env),
+            "cwd": str(job.cwd),
+            "hosts": job.hosts,
+            "bwrap": self._bwrap,
+            "state": str(self._runs.parent.resolve()),
+        }
+        return json.dumps(spec | more).encode() + b"\n"
 
-def _bwrap() -> str:
-    if path := shutil.which("bwrap"):
-        return path
-    raise UserError(
-        "bubblewrap is not installed, and longrein runs no agent without a sandbox.",
-        hint="Install it: sudo apt install bubblewrap",
-    )
+    async def _connect(self, scope: Scope) -> UNIXSocketStream:
+        """A line to the process that runs this scope's calls. One that was idle has left."""
+        scope = scope if self.uses_units(scope) else Scope("", Sandbox(backend="bwrap"))
+        near, far = socket.socketpair()
+        with far:
+            async with self._calling[scope]:
+                try:
+                    socket.send_fds(self._callers[scope], [b"c"], [far.fileno()])
+                except (KeyError, OSError):
+                    self._callers[scope] = await self._launch("calls", secrets.token_hex(8), scope)
+                    socket.send_fds(self._callers[scope], [b"c"], [far.fileno()])
+        return await UNIXSocketStream.from_socket(near)
+
+    async def _launch(self, kind: str, name: str, scope: Scope, spec: bytes = b"") -> socket.socket:
+        """Start one of the launcher's programs, and return its lifeline once it is ready."""
+        argv, env, in_unit = _program(kind), {}, self.uses_units(scope)
+        if in_unit:
+            if not (self._has_manager and (start := _system_program("systemd-run"))):
+                raise UserError("The systemd backend cannot start.", hint=_MANAGER_HINT)
+            argv = [start, *scope.command(f"{kind}-{name}"), *argv]
+            env = {"XDG_RUNTIME_DIR": os.environ["XDG_RUNTIME_DIR"]}
+        lifeline, far = socket.socketpair()
+        with far:
+            end = far.fileno()
+            # Not asyncio's kind of process, which is killed when the event loop closes.
+            process = subprocess.Popen(
+                argv, stdin=end, stdout=end, stderr=end, env=env, cwd="/", start_new_session=True
+            )
+        threading.Thread(target=process.wait, daemon=True).start()
+        said = b""
+        with lifeline:
+            async with await UNIXSocketStream.from_socket(lifeline.dup()) as stream:
+                with anyio.move_on_after(_START_S), suppress(*HUNG_UP):
+                    with suppress(*HUNG_UP):
+                        await stream.send(spec)
+                    async for data in stream:
+                        if (said := said + data).endswith(b"ready\n"):
+                            return lifeline.dup()
+        why = said.decode(errors="replace").strip() or "it gave no answer"
+        hint = _MANAGER_HINT if why.startswith("Failed to") else "Mend that, and try again."
+        raise UserError(f"The sandbox cannot start: {why}", hint=hint)
+
+
+def personal(environment: Mapping[str, str]) -> dict[str, str]:
+    """Without what is meant for the daemon alone."""
+    return {key: value for key, value in environment.items() if not key.startswith(_OUR_VARIABLES)}
+
+
+def _program(name: str) -> list[str]:
+    code = f"import sys; sys.path.append(sys.argv[1]); import longrein.host.launcher.{name} as m"
+    return [sys.executable, "-I", "-S", "-c", f"{code}; m.main()", str(Path(__file__).parents[2])]
+
+
+def _system_program(name: str) -> str | None:
+    """The system's own comes first: PATH may lead into a project."""
+    return shutil.which(name, path=_SYSTEM_PATH) or shutil.which(name)

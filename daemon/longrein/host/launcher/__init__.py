@@ -1,0 +1,4 @@
+"""The small programs that start jobs for the daemon, from outside its unit and outside the sandbox.
+
+They use only the standard library, so that they start quickly.
+"""

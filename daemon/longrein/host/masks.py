@@ -1,0 +1,88 @@
+"""What stays hidden when a folder above it is mounted, and which links may be followed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from longrein.api.errors import UserError
+from longrein.config.paths import Paths
+from longrein.host.launcher.mounts import within
+
+# Every dot entry of the home folder is hidden. These are hidden also where a link leads them.
+_KEYS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".netrc"),
+    *(".git-credentials", ".npmrc", ".pypirc", ".config/gh", ".config/gcloud"),
+)
+_OF_THE_REPOSITORY = (".git", ".gitignore", ".gitattributes", ".gitmodules", ".worktrees")
+
+
+class Masks:
+    def __init__(self, paths: Paths, projects: Sequence[str]) -> None:
+        self._home, self._state = os.path.realpath(paths.home), os.path.realpath(paths.state)
+        self._config, self._projects = os.path.realpath(paths.config), projects
+        ours = (paths.config.parent, os.path.dirname(self._config), self._state, "/etc/longrein")
+        session = (os.environ.get(name) for name in ("XDG_RUNTIME_DIR", "CREDENTIALS_DIRECTORY"))
+        keys = (f"{self._home}/{name}" for name in _KEYS)
+        self._secrets = {os.path.realpath(path) for path in (*ours, *session, *keys) if path}
+
+    def resolve(self, path: str, links_left: int = 40) -> str | None:
+        """The real path, unless it leads through a link that a run could have made."""
+        real = "/"
+        for name in os.path.abspath(path).split("/"):
+            real = os.path.join(real, name)
+            if os.path.islink(real):
+                target = os.path.join(os.path.dirname(real), os.readlink(real))
+                if self._is_exposed(real) or not links_left:
+                    return None
+                if not (further := self.resolve(target, links_left - 1)):
+                    return None
+                real = further
+        return real
+
+    def over(self, source: str, at: str, *, writable: bool) -> Iterator[str]:
+        """The options that follow a mount of `source`."""
+        if os.path.dirname(self._config) == source and writable:
+            raise UserError(
+                f"The config file lies directly in {source}, where a run could replace it.",
+                hint="Move it to ~/.config/longrein, or into a folder of its own.",
+            )
+        hidden: list[str] = []
+        for secret in sorted(self._under(source)):
+            if any(within(secret, above) for above in hidden) or not os.path.exists(secret):
+                continue
+            hidden.append(secret)
+            inside = Path(secret).relative_to(source)
+            for parent in reversed(inside.parents[:-1]):
+                yield from ("--dir", f"{at}/{parent}")
+            cover = ("--tmpfs",) if os.path.isdir(secret) else ("--ro-bind", os.devnull)
+            yield from (*cover, f"{at}/{inside}")
+
+    def _under(self, source: str) -> set[str]:
+        secrets = {*self._secrets, self._config}
+        if holds_home := within(self._home, source):
+            with suppress(OSError), os.scandir(self._home) as entries:
+                secrets.update(
+                    entry.path
+                    for entry in entries
+                    if entry.name[0] == "." and not entry.is_symlink()
+                    if entry.name not in _OF_THE_REPOSITORY
+                )
+        for project in self._projects:
+            # A folder or submodule of this repository is a part of it, project or not.
+            if within(project, source) and (
+                holds_home
+                or os.path.isdir(f"{project}/.git")
+                or not os.path.lexists(f"{source}/.git")
+            ):
+                secrets.add(project)
+        return {secret for secret in secrets if secret != source and within(secret, source)}
+
+    def _is_exposed(self, path: str) -> bool:
+        if within(os.path.dirname(path), self._state):
+            return True
+        masked = path.startswith(f"{self._home}/.") and not within(path, f"{self._home}/.worktrees")
+        return any(
+            within(os.path.dirname(path), project) and not (masked and within(self._home, project))
+            for project in self._projects
+        )
