@@ -53,7 +53,9 @@ class BotApi:
                     data = json.dumps(answer).encode()
                     headers = [("content-length", str(len(data)))]
                     head = h11.Response(status_code=answer.get("error_code", 200), headers=headers)
-                    writer.write(b"".join(map(http.send, (head, h11.Data(data), h11.EndOfMessage()))))
+                    writer.write(
+                        b"".join(map(http.send, (head, h11.Data(data), h11.EndOfMessage())))
+                    )
                     http.start_next_cycle()
         writer.close()
 

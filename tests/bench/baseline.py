@@ -54,7 +54,7 @@ async def one_chat(bench, running):
         await asyncio.sleep(2)
         resident = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
         for number in range(ROUNDS):
-            figures["cold"].append(await cold_start(world, "claude"))
+            figures["cold"].append(await asyncio.to_thread(cold_start, world, "claude"))
             for kind in ("new", "follow-up"):
                 answer = f"answer {number} {kind}"
                 began = await ask(world, phone, Text(answer), new=kind == "new")

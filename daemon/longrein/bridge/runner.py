@@ -81,7 +81,8 @@ class Runner:
             return False
         if turn.id not in self._steering:
             self._steering.add(turn.id)
-            self._agent.tell(Steer(_uuid(turn), turn.request.text, turn.request.images))
+            request = turn.request
+            self._agent.tell(Steer(_uuid(turn), request.text, request.images, typed=request.typed))
         return True
 
     def refresh(self, *, first: bool = False) -> None:
@@ -165,9 +166,12 @@ class Runner:
         """From here on the turn may have effects, and is never run again unasked."""
         store, now = self._bridge.store, time.time()
         space, key = store.space("told"), str(self.turn.conversation.id)
+        request = self.turn.request
+        # Text before an engine's own command would make it an ordinary prompt.
+        is_command = request.mode == "compact" or (request.typed and request.text.startswith("/"))
         with store.transaction():
             store.turns.start(self.turn.id, agent.run.id, now)
-            if told := space.get(key, []) if self.turn.request.mode != "compact" else []:
+            if told := [] if is_command else space.get(key, []):
                 space.set(key, None)
         self.turn = replace(self.turn, state="running", run=agent.run.id, started_at=now)
         return list(told)
