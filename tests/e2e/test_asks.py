@@ -1,5 +1,6 @@
 """Approvals, questions and plans, answered inside the running turn of the real Claude Code."""
 
+import re
 import time
 
 from rig.model_api import Error, Shell, Text, Tool
@@ -86,9 +87,13 @@ async def test_a_plan_is_viewed_refined_and_implemented(world):
     await world.start()
     assert "no plan yet" in (await world.command("/plan")).text
     long_plan = "# First plan\n\n" + "- a step\n" * 300 + "\nthe last step"
+    await world.turn("/plan look around")
+    plan_file = re.search(r"/\S+/plans/\S+\.md", str(world.api.requests[0].body))[0]
     world.api.script(
-        Tool("ExitPlanMode", {"plan": long_plan}),
-        Tool("ExitPlanMode", {"plan": "Second plan"}),
+        Tool("Write", {"file_path": plan_file, "content": long_plan}),
+        Tool("ExitPlanMode"),
+        Tool("Write", {"file_path": plan_file, "content": "Second plan"}),
+        Tool("ExitPlanMode"),
         Shell("touch built"),
         Text("implemented"),
     )
@@ -101,7 +106,7 @@ async def test_a_plan_is_viewed_refined_and_implemented(world):
     await world.tap(card, "Refine")
     await world.say("make it shorter")
     await world.sees("Second plan")
-    assert "make it shorter" in world.api.tool_results[-1]
+    assert "make it shorter" in world.api.tool_results[-2]
     await world.tap(await world.command("/plan"), "Implement")
     assert "implemented" in (await world.final(asked)).text
     assert (world.shop / "built").exists()

@@ -1,13 +1,16 @@
-"""A network namespace with only loopback, so that no client or CLI can dial out."""
+"""Namespaces of the tests' own: above all a network with only loopback, so nothing can dial out."""
 
 import ctypes
 import fcntl
 import os
 import socket
 import struct
+from contextlib import contextmanager
 from pathlib import Path
 
-_NEW_USER, _NEW_NET = 0x10000000, 0x40000000
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_NEW_USER, _NEW_NET, _NEW_MOUNTS = 0x10000000, 0x40000000, 0x20000
+_RECURSIVE_PRIVATE, _DETACH = 0x44000, 2
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
@@ -15,16 +18,40 @@ def isolate():
     """Move this process, and all that it starts, off the network. Call it before any thread."""
     if os.environ.get("LONGREIN_TESTS_ISOLATED"):
         return
+    _unshare(_NEW_NET)
+    with socket.socket() as probe:
+        fcntl.ioctl(probe, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    os.environ["LONGREIN_TESTS_ISOLATED"] = "1"
+
+
+def own_mounts():
+    """Let this process mount things that nobody else sees. Call it before any thread."""
+    _unshare(_NEW_MOUNTS)
+    _checked(_LIBC.mount(None, b"/", None, _RECURSIVE_PRIVATE, None))
+
+
+@contextmanager
+def small_disk(folder, size):
+    """A file system of its own on `folder`, which can be filled up."""
+    _checked(_LIBC.mount(b"tmpfs", bytes(folder), b"tmpfs", 0, b"size=%d,mode=700" % size))
+    try:
+        yield
+    finally:
+        _checked(_LIBC.umount2(bytes(folder), _DETACH))
+
+
+def _unshare(kind):
     uid, gid = os.getuid(), os.getgid()
-    if ctypes.CDLL(None, use_errno=True).unshare(_NEW_NET | (_NEW_USER if uid else 0)):
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+    _checked(_LIBC.unshare(kind | (_NEW_USER if uid else 0)))
     if uid:
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{uid} {uid} 1")
         Path("/proc/self/gid_map").write_text(f"{gid} {gid} 1")
-    with socket.socket() as probe:
-        fcntl.ioctl(probe, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    os.environ["LONGREIN_TESTS_ISOLATED"] = "1"
+
+
+def _checked(result):
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def free_port():

@@ -61,6 +61,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     mark: str = ""  # see `Completed.mark`
     message: int | None = None  # the chat message that shows it waiting or running
     run: str | None = None  # the agent that took it
+    acted: bool = True  # `Hook.after` gets False if the agent used no tool
 
 
 class Activity(Struct, frozen=True, kw_only=True):

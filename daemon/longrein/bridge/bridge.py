@@ -62,6 +62,7 @@ class Bridge:
         self.reported = Signal()
         self.outbox = Outbox(transports, store, metrics, host.paths.state / "outbox")
         self.projects = Projects(settings, store, {*plugins.engines, *plugins.commands})
+        host.know(self.projects.all)
         self.choices = Choices(store)
         self.holds = Holds(store)
         self.dispatch = Dispatch(self)

@@ -72,7 +72,10 @@ async def conclude(
             view.note(*await bridge.host.views.settle(agent.worktree))
         except Exception as error:
             view.note(explain(error))
-        added = await bridge.hooks.after(replace(turn, state=outcome, mark=end.mark))
+        added = await bridge.hooks.after(replace(turn, state=outcome, mark=end.mark, acted=view.acted))
+    with suppress(UserError):
+        project = bridge.projects.get(turn.conversation.context.project)
+        view.note(*filter(None, [bridge.host.warning(project)]))
     context = end.usage.context is not None and f"{end.usage.context:.1%} context"
     render = partial(
         view.final,

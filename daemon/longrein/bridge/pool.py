@@ -109,7 +109,7 @@ class Pool:
         engine, worktree = bridge.engine(conversation.engine), bridge.worktree(conversation)
         setup = Setup(
             cwd=conversation.directory,
-            home=str(bridge.host.paths.home),
+            home=str(bridge.host.sandboxes.home(worktree.project)),
             resume=conversation.token,
             fork_at=conversation.fork_at,
             model=bridge.engine_option(place, engine.id, "model").value,

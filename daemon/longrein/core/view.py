@@ -61,6 +61,10 @@ class TurnView:
                 if len(self._actions) > _KEPT_ACTIONS:
                     del self._actions[next(iter(self._actions))]
 
+    @property
+    def acted(self) -> bool:
+        return bool(self._actions)
+
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
