@@ -9,13 +9,7 @@ import pytest
 from longrein.api.events import Background, Gate, Plan, Started, Steered, Text
 from longrein.api.inputs import Answer, Interrupt, Steer, StopTask
 from rig.engines import Direct
-from rig.model_api import Error, ModelApi, Shell, Tool
-
-
-@pytest.fixture
-def api():
-    with ModelApi() as api:
-        yield api
+from rig.model_api import Error, Shell, Tool
 
 
 @pytest.fixture

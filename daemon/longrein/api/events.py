@@ -15,6 +15,7 @@ ActionKind = Literal[
     "warning",
     "telemetry",
 ]
+Phase = Literal["started", "updated", "completed"]
 
 
 class Started(Struct, frozen=True):
@@ -36,7 +37,7 @@ class Action(Struct, frozen=True):
     id: str
     kind: ActionKind
     title: str
-    phase: Literal["started", "updated", "completed"] = "started"
+    phase: Phase = "started"
     ok: bool = True
     detail: str = ""  # shown in brackets, such as "exit 1, 47 lines"
 

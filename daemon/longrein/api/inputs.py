@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+Mode = Literal["work", "plan", "compact"]
+
 
 class Image(Struct, frozen=True):
     mime: str
@@ -16,7 +18,7 @@ class Prompt(Struct, frozen=True, tag=True):
     id: str
     text: str
     images: tuple[Image, ...] = ()
-    mode: Literal["work", "plan", "compact"] = "work"
+    mode: Mode = "work"
     typed: bool = True  # false for text that the person did not write: it is never a command
 
 

@@ -26,6 +26,12 @@ DISCARDED = "The plan was discarded."
 PLANNING = "This is plan mode: change nothing until the plan has been approved."
 
 
+def literal(given: Prompt | Steer) -> str:
+    """Its text, behind a zero-width space if the agent must not take it for a command."""
+    is_command = given.text.lstrip().startswith(("/", "$"))
+    return f"\u200b{given.text}" if is_command and not given.typed else given.text
+
+
 class TurnCodec(Codec):
     """One turn may span several of the agent's own. It completes once the agent has finished,
     every steer has been taken or refused, and every ask has been answered.
@@ -111,6 +117,11 @@ class TurnCodec(Codec):
         if not self.open or end.cause == "session":
             self.unread.clear()
 
+    def go_on(self, given: Prompt) -> None:
+        """Keep the turn open for one more of the agent's own."""
+        self._end = None
+        self.prompt(given)
+
     def emit(self, event: Event) -> None:
         self._events.append(event)
 
@@ -118,6 +129,11 @@ class TurnCodec(Codec):
         if text and self.open:
             self._spoke = True
             self.emit(Text(text, block))
+
+    def without_focus(self, given: Prompt) -> None:
+        if given.text:
+            self.begin()
+            self.say("This engine compacts without a focus, so yours was left out.", "focus")
 
     def act(self, action: Action) -> None:
         if self.open:
@@ -167,17 +183,16 @@ class TurnCodec(Codec):
     def propose(self, plan: str, end: Completed) -> None:
         """Finish with a plan, for an agent that does not itself wait for the verdict."""
 
-        def go_on(answer: Answer) -> None:
+        def decide(answer: Answer) -> None:
             if answer.allow or answer.text:
-                self._end = None
                 text, number = answer.text or "Implement the plan.", self.serial()
-                self.prompt(Prompt(number, text, (), "work" if answer.allow else "plan", False))
+                self.go_on(Prompt(number, text, (), "work" if answer.allow else "plan", False))
             else:
                 self.say(DISCARDED, "discarded")
 
         self.finish(end)
         if end.ok and plan.strip() and self.open and not self.stopping:
-            self.ask(Plan(f"plan-{self.serial()}", plan), go_on)
+            self.ask(Plan(f"plan-{self.serial()}", plan), decide)
 
     def _take(self, given: Input) -> None:
         match given:

@@ -1,0 +1,260 @@
+"""Codex, on its app-server protocol."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from longrein.api.engine import Codec, Engine, Launch, Setup
+from longrein.api.events import Action, Approval, Background, Completed, Task
+from longrein.api.inputs import Answer, Prompt, Steer, StopTask
+from longrein.engines import codex_items, providers, tools
+from longrein.engines.rpc import RpcCodec, Then
+from longrein.engines.wire import Json, get, rows, table, text, total
+
+
+class Codex(Engine):
+    id = "codex"
+    title = "Codex"
+    command = "codex"
+    install = "npm install -g @openai/codex"
+    resume_forms = ("codex resume",)
+    abilities = frozenset(
+        {"steer", "images", "approvals", "questions", "plan", "compact", "model", "fork"}
+    )
+    reasoning_levels = ("minimal", "low", "medium", "high", "xhigh")
+
+    def launch(self, setup: Setup) -> Launch:
+        args = ("app-server", "-c", "analytics.enabled=false")
+        return Launch(args=args, hosts=providers.hosts("openai/"))
+
+    def codec(self, setup: Setup) -> Codec:
+        return CodexCodec(setup)
+
+
+class CodexCodec(RpcCodec):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._settings: Json = {}
+        self._turn = self._plan = ""
+        self._planning = False
+        self._resets_at: float | None = None
+        self._streamed: set[str] = set()
+        self._changes: dict[str, list[Json]] = {}
+        self._commands: dict[str, str] = {}  # running, by item
+        self._tasks: dict[str, Task] = {}  # those that outlived their turn
+        client = {"clientInfo": {"name": "longrein", "version": "1"}}
+        self.call("initialize", client | {"capabilities": {"experimentalApi": True}}, self._open)
+
+    def _open(self, _: Json) -> None:
+        self.notify("initialized", {})
+        setup, method = self.setup, "thread/start"
+        params: Json = {"cwd": setup.cwd, "model": setup.model, "sandbox": "danger-full-access"}
+        params |= {"approvalPolicy": "untrusted" if setup.approvals else "never"}
+        params |= {"approvalsReviewer": "user"}
+        if setup.resume:
+            method = "thread/fork" if setup.fork_at else "thread/resume"
+            params |= {"threadId": setup.resume, "excludeTurns": True}
+            params |= {"lastTurnId": setup.fork_at} if setup.fork_at else {}
+        self.call(method, params, self._opened, self._not_opened)
+
+    def _opened(self, result: Json) -> None:
+        effort = self.setup.reasoning or text(result, "reasoningEffort") or None
+        self._settings = {"model": text(result, "model"), "reasoning_effort": effort}
+        self.ready(text(result, "thread.id"))
+
+    def _not_opened(self, error: Json) -> None:
+        said = text(error, "message")
+        gone = said.startswith(("no rollout found", "invalid thread id", "invalid session id"))
+        self.unusable(Completed(ok=False, error=said, cause="session" if gone else None))
+
+    def prompt(self, given: Prompt) -> None:
+        if given.mode == "compact":
+            self.without_focus(given)
+            self._call("thread/compact/start", {}, self._refused)
+        elif given.typed and given.text.startswith("/"):
+            start = partial(self._start, given)
+            self.call("skills/list", {"cwds": [self.setup.cwd]}, start, start)
+        else:
+            self._start(given, {})
+
+    def _start(self, given: Prompt, skills: Json) -> None:
+        """Its slash commands belong to its terminal, but `/name` can call a skill."""
+        name = "".join(given.text.split()[:1]).removeprefix("/")
+        found = (skill for folder in rows(skills, "data") for skill in rows(folder, "skills"))
+        called = [
+            {"type": "skill", "name": name, "path": text(skill, "path")}
+            for skill in found
+            if skill.get("name") == name
+        ]
+        self._planning = given.mode == "plan"
+        mode = {"mode": "plan" if self._planning else "default", "settings": self._settings}
+        params = {"input": _input(given) + called[:1], "collaborationMode": mode}
+        self._call("turn/start", params, self._refused)
+
+    def _refused(self, error: Json) -> None:
+        self.finish(providers.failure(text(error, "message")))
+
+    def steer(self, given: Steer | Prompt) -> None:
+        self.unread[given.id] = given
+        params = {"expectedTurnId": self._turn, "clientUserMessageId": given.id}
+        self._call("turn/steer", params | {"input": _input(given)})
+
+    def _add(self, remark: str) -> None:
+        """Tell it something more in this turn, even if it has just finished."""
+        given = Prompt(self.serial(), remark, (), "plan" if self._planning else "work", False)
+        if self.working:
+            self.steer(given)
+        else:
+            self.go_on(given)
+
+    def interrupt(self) -> None:
+        self._call("turn/interrupt", {"turnId": self._turn})
+
+    def stop_task(self, given: StopTask) -> None:
+        self._call("thread/backgroundTerminals/terminate", {"processId": given.id})
+
+    def ping(self) -> None:
+        self.call("thread/loaded/list", {})
+
+    def notified(self, method: str, params: Json) -> None:
+        item = table(params, "item")
+        if method == "serverRequest/resolved":
+            self.withdraw(str(params.get("requestId")))
+        elif method == "item/started" and item.get("type") == "fileChange":
+            self._changes[text(item, "id")] = rows(item, "changes")
+        if params.get("threadId", self.token) != self.token:
+            return  # A subagent's own text and tools.
+        match method:
+            case "turn/started":
+                self._turn, self._plan = text(params, "turn.id"), ""
+                self.begin()
+            case "item/agentMessage/delta":
+                self._streamed.add(text(params, "itemId"))
+                self.say(text(params, "delta"), text(params, "itemId"))
+            case "item/started" | "item/completed":
+                self._item(item, done=method == "item/completed")
+            case "turn/plan/updated":
+                steps = [step.get("status") == "completed" for step in rows(params, "plan")]
+                title = f"to-do list: {sum(steps)} of {len(steps)} done"
+                self.act(Action("to-do", "note", title, "updated"))
+            case "thread/tokenUsage/updated":
+                last = table(params, "tokenUsage.last")
+                self.context_tokens = total(last, "totalTokens")
+                self.window = total(params, "tokenUsage.modelContextWindow")
+                if self.working and params.get("turnId") == self._turn:
+                    self.count(total(last, "inputTokens"), total(last, "outputTokens"))
+            case "account/rateLimits/updated":
+                windows = (table(params, f"rateLimits.{name}") for name in ("primary", "secondary"))
+                full = (get(w, "resetsAt", 0.0) for w in windows if total(w, "usedPercent") >= 100)
+                self._resets_at = max(full, default=0.0) or None
+            case "error" if params.get("willRetry"):
+                self.warn(f"model API: {text(params, 'error.message')}")
+            case "turn/completed":
+                self._completed(table(params, "turn"))
+
+    def _item(self, item: Json, *, done: bool) -> None:
+        number = text(item, "id")
+        match item.get("type"):
+            case "userMessage":
+                self.taken(text(item, "clientId"))
+            case "agentMessage" if done:
+                if number not in self._streamed:
+                    self.say(text(item, "text"), number)
+                if asked := rows(item, "questions"):  # It works on while these wait.
+                    self.ask(codex_items.questions(number, asked), partial(self._reply, asked))
+            case "plan" if done:
+                self._plan = text(item, "text")
+            case "commandExecution" if not done:
+                self._commands[number] = codex_items.command(item)
+            case "commandExecution":
+                self._commands.pop(number, None)
+                if self._tasks.pop(number, None):
+                    self.emit(Background(tuple(self._tasks.values())))
+        if action := codex_items.action(item):
+            if done:
+                status = int(get(item, "exitCode", 0.0))
+                detail = tools.outcome(text(item, "aggregatedOutput"), status)(action)
+                ok = not status and item.get("status") not in ("failed", "declined")
+                action = replace(action, phase="completed", ok=ok, detail=detail)
+            self.act(action)
+
+    def _reply(self, asked: list[Json], answer: Answer) -> None:
+        pairs = zip(asked, answer.choices, strict=False)
+        said = "\n\n".join(f"{text(q, 'title')}\n{', '.join(chosen)}" for q, chosen in pairs)
+        if answer.allow:
+            self._add(said)
+
+    def _completed(self, turn: Json) -> None:
+        self._streamed.clear()
+        self._changes.clear()
+        end = Completed(ok=turn.get("status") == "completed", mark=text(turn, "id"))
+        if turn.get("status") == "failed":
+            end = self._failure(table(turn, "error"))
+        late = [given for given in self.unread.values() if isinstance(given, Prompt)]
+        for key in list(self.unread):
+            self.taken(key, ok=False)
+        if self.stopping:  # An interrupt leaves the running command alive.
+            self._call("thread/backgroundTerminals/clean", {})
+        elif self._commands.keys() - self._tasks.keys():
+            self.call("thread/backgroundTerminals/list", {"threadId": self.token}, self._listed)
+        if late and end.ok and not self.stopping:
+            self.go_on(replace(late[0], text="\n\n".join(given.text for given in late)))
+        else:
+            self.propose(self._plan, end)
+
+    def _listed(self, result: Json) -> None:
+        self._tasks = {
+            number: Task(text(row, "processId"), self._commands[number])
+            for row in rows(result, "data")
+            if (number := text(row, "itemId")) in self._commands
+        }
+        self._commands = {number: task.title for number, task in self._tasks.items()}
+        self.emit(Background(tuple(self._tasks.values())))
+
+    def _failure(self, error: Json) -> Completed:
+        said, info = providers.plain(text(error, "message")), error.get("codexErrorInfo")
+        if info == "usageLimitExceeded":
+            return Completed(ok=False, error=said, cause="limit", resets_at=self._resets_at)
+        statuses = [total(v, "httpStatusCode") for v in table(error, "codexErrorInfo").values()]
+        refused = info == "unauthorized" or 401 in statuses
+        return Completed(ok=False, error=said, cause="login" if refused else None)
+
+    def requested(self, number: str, method: str, params: Json, reply: Then) -> bool:
+        match method:
+            case "item/commandExecution/requestApproval":
+                self._approve(tools.command_approval(number, codex_items.command(params)), reply)
+            case "item/fileChange/requestApproval":
+                changes = self._changes.get(text(params, "itemId"), [])
+                self._approve(codex_items.change_approval(number, changes), reply)
+            case "item/tool/requestUserInput" if asked := rows(params, "questions"):
+                self.ask(codex_items.questions(number, asked), lambda a: reply(_answers(asked, a)))
+            case "mcpServer/elicitation/request" if not table(params, "requestedSchema.properties"):
+                name, said = text(params, "serverName"), text(params, "message")
+                body = tools.tool_approval(number, name, table(params, "_meta.tool_params")).body
+                ask = Approval(number, said, f"use {name}: {said}", body, "json")
+                self._approve(ask, lambda given: reply({"action": given["decision"]}))
+            case _:
+                return False
+        return True
+
+    def _approve(self, approval: Approval, reply: Then) -> None:
+        def decide(answer: Answer) -> None:
+            if answer.text and not answer.allow:  # A decision has no room for a reason.
+                self._add(answer.text)
+            reply({"decision": "accept" if answer.allow else "decline"})
+
+        self.ask(approval, decide)
+
+    def _call(self, method: str, params: Json, failed: Then = lambda _: None) -> None:
+        self.call(method, {"threadId": self.token, **params}, failed=failed)
+
+
+def _input(given: Prompt | Steer) -> list[Json]:
+    images = [{"type": "image", "url": f"data:{i.mime};base64,{i.base64}"} for i in given.images]
+    return [*images, {"type": "text", "text": given.text}]
+
+
+def _answers(asked: list[Json], answer: Answer) -> Json:
+    choices = answer.choices if answer.allow else ((answer.text,),) * len(asked)
+    pairs = zip(asked, choices, strict=False)
+    return {"answers": {text(q, "id"): {"answers": chosen} for q, chosen in pairs}}

@@ -1,0 +1,72 @@
+"""The items of a Codex turn as lines of progress and as asks."""
+
+import shlex
+from contextlib import suppress
+
+from longrein.api.events import Action, Approval, Option, Question, Questions
+from longrein.engines import tools
+from longrein.engines.wire import Json, get, rows, text
+
+
+def action(item: Json) -> Action | None:
+    number = text(item, "id")
+    match item.get("type"):
+        case "commandExecution":
+            return Action(number, "command", command(item))
+        case "fileChange":
+            changes = [f"{text(c, 'kind.type')} {text(c, 'path')}" for c in rows(item, "changes")]
+            return Action(number, "file_change", tools.files(changes))
+        case "mcpToolCall" | "dynamicToolCall":
+            name = f"{text(item, 'server', 'namespace')}.{text(item, 'tool')}".lstrip(".")
+            return Action(number, "tool", name)
+        case "imageView":
+            return tools.called(number, "read", item)
+        case "webSearch":
+            return tools.called(number, "websearch", item)
+        case "collabAgentToolCall" | "subAgentActivity":
+            return Action(number, "subagent", f"agent: {text(item, 'prompt', 'tool', 'agentPath')}")
+        case "contextCompaction":
+            return Action(number, "note", "compacting the conversation")
+    return None
+
+
+def command(item: Json) -> str:
+    """Without the shell that Codex wraps it in."""
+    line = text(item, "command")
+    with suppress(ValueError):
+        match shlex.split(line):
+            case ["/bin/bash" | "/usr/bin/bash" | "/bin/sh" | "/bin/zsh", "-lc" | "-c", script]:
+                return script
+    return line
+
+
+def change_approval(number: str, changes: list[Json]) -> Approval:
+    return tools.change_approval(
+        number, [text(change, "path") for change in changes], "\n".join(map(_patch, changes))
+    )
+
+
+def questions(number: str, asked: list[Json]) -> Questions:
+    def option(given: object) -> Option:
+        if isinstance(given, str):
+            return Option(given)
+        return Option(text(given, "label"), text(given, "description"))
+
+    found = (
+        Question(
+            text(q, "question", "title"), tuple(map(option, get(q, "options", list[object]())))
+        )
+        for q in asked
+    )
+    return Questions(number, tuple(found))
+
+
+def _patch(change: Json) -> str:
+    """For a file that is added or deleted, `diff` is its whole content."""
+    path, body = text(change, "path"), text(change, "diff")
+    match text(change, "kind.type"):
+        case "add":
+            return tools.diff(path, "", body)
+        case "delete":
+            return tools.diff(path, body, "")
+    return f"--- {path}\n+++ {text(change, 'kind.move_path') or path}\n{body}"

@@ -1,0 +1,38 @@
+"""Gemini CLI, on the Agent Client Protocol."""
+
+from longrein.api.engine import Codec, Engine, Launch, Setup
+from longrein.api.events import Steered
+from longrein.api.inputs import Steer
+from longrein.engines import providers
+from longrein.engines.acp import AcpCodec
+
+
+class Gemini(Engine):
+    id = "gemini"
+    title = "Gemini CLI"
+    command = "gemini"
+    install = "npm install -g @google/gemini-cli"
+    resume_forms = ("gemini --resume", "gemini -r")
+    abilities = frozenset({"images", "approvals", "plan", "model"})
+
+    def launch(self, setup: Setup) -> Launch:
+        # It reads a project's instructions only in a trusted folder. The sandbox is the boundary.
+        args = ["--acp", "--skip-trust", "--approval-mode=default"]
+        args += [f"--model={setup.model}"] if setup.model else []
+        return Launch(
+            args=tuple(args),
+            env={"GEMINI_CLI_NO_RELAUNCH": "1", "GEMINI_SANDBOX": "false"},
+            hosts=(
+                *providers.hosts("google/"),
+                "cloudcode-pa.googleapis.com",
+                "oauth2.googleapis.com",
+            ),
+        )
+
+    def codec(self, setup: Setup) -> Codec:
+        return GeminiCodec(setup, "default", {})
+
+
+class GeminiCodec(AcpCodec):
+    def steer(self, given: Steer) -> None:
+        self.emit(Steered(given.id, ok=False))  # A second prompt would cancel the first.
