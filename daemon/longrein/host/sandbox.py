@@ -1,7 +1,6 @@
 """A sandbox is a list of bwrap options. It starts empty, and everything in it is named here."""
 
 import os
-import pwd
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -38,7 +37,7 @@ class Sandboxes:
         self.projects: Callable[[], Mapping[str, Project]] = dict
         # Some agent CLIs refuse to work as root.
         self._uid, self._gid = os.getuid() or 1000, os.getgid() or 1000
-        self._user = pwd.getpwuid(os.getuid()).pw_name
+        self._user = os.environ.get("USER") or "user"
         self._etc = paths.state.resolve() / "etc"
         self._etc.mkdir(parents=True, exist_ok=True)
         for name, text in {
