@@ -118,7 +118,9 @@ async def test_the_systemd_backend_is_never_dropped_silently(machine):
 
 
 async def test_a_job_on_the_terminal_gets_a_terminal_of_its_own(machine):
-    job = await machine.job(machine.project(), "read word </dev/tty; stty size; echo $word!; exit 7")
+    job = await machine.job(
+        machine.project(), "read word </dev/tty; stty size; echo $word!; exit 7"
+    )
     code = (
         "import sys, pathlib; from longrein.host.spawn import Job, Spawner;"
         f"sys.exit(Spawner(pathlib.Path({str(machine.paths.state / 'runs')!r}))"
