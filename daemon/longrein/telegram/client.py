@@ -7,11 +7,20 @@ from typing import Any
 
 import anyio
 from pyrogram import Client, enums, errors
+from pyrogram.connection import Connection
+from pyrogram.raw import functions as F
+from pyrogram.raw import types as T
+from pyrogram.session import Auth
+from pyrogram.utils import get_channel_id, get_peer_id
 
 from longrein.api.errors import SetupError
 from longrein.api.transport import FloodWait, TryAgain
 
 CALL_S = 10.0
+PART_S = 60.0
+_UNKNOWN_KEY = (-404).to_bytes(4, "little", signed=True)
+_NAMES = 1000
+_FIRST_CHANNEL = get_channel_id(0)
 
 
 class Bot(Client):
@@ -40,20 +49,52 @@ class Bot(Client):
             skip_updates=True,
         )
         self._on_updates = on_updates
+        self.key_unknown, self.logged_out = anyio.Event(), False
+        self._names: dict[int, str] = {}  # of the people and chats seen lately
+        self._opening = anyio.Lock()
+        bot = self
+
+        class Watched(Connection):
+            async def recv(self) -> bytes | None:
+                """Transport error 404 would kill Pyrogram's reader, and tell nobody."""
+                packet = await super().recv()
+                if packet == _UNKNOWN_KEY and bot.has_key:
+                    bot.key_unknown.set()
+                    return None
+                return packet
 
         async def connected(*_: object) -> None:
             on_connect()
 
-        self.connect_handler = connected
+        self.has_key = False
+        self.connection_factory, self.connect_handler = Watched, connected
 
     async def load_session(self) -> None:
         """A session that belongs to another bot is of no use to this token."""
-        await self.storage.open()
-        other = await self.storage.user_id() not in (None, 0, self.id)
-        await self.storage.close()
-        if other:
-            self.session_file.unlink()
+        storage = self.storage
+        await storage.open()
+        if await storage.user_id() not in (None, 0, self.id):
+            await self._forget(key=True)
+        address = await storage.server_address()
+        if address and await storage.user_id() == 0 and not await storage.auth_key():
+            # Pyrogram would start again from its default data centre.
+            where: tuple[Any, Any, Any] = await storage.dc_id(), address, await storage.port()
+            await storage.auth_key(await Auth(self, *where, test_mode=False).create())
+        await storage.close()
         await super().load_session()  # type: ignore[no-untyped-call]
+        self.has_key = True
+
+    async def forget(self, *, key: bool) -> None:
+        """Make the next client log in again, with a new key if asked."""
+        with anyio.CancelScope(shield=True):
+            await self.storage.open()
+            await self._forget(key=key)
+            await self.storage.close()
+
+    async def _forget(self, *, key: bool) -> None:
+        await self.storage.user_id(0)
+        if key:
+            await self.storage.auth_key(b"")
 
     async def handle_updates(self, updates: Any) -> None:
         await self.learn(updates)
@@ -61,7 +102,18 @@ class Bot(Client):
 
     async def learn(self, container: Any) -> None:
         """Keep the access hashes without which nobody can be written to."""
-        await self.fetch_peers([*getattr(container, "users", ()), *getattr(container, "chats", ())])
+        peers = [*getattr(container, "users", ()), *getattr(container, "chats", ())]
+        await self.fetch_peers(peers)
+        if len(self._names) > _NAMES:
+            self._names.clear()
+        for peer in peers:
+            if isinstance(peer, T.User):
+                self._names[peer.id] = " ".join(filter(None, (peer.first_name, peer.last_name)))
+            elif isinstance(peer, T.Channel):
+                self._names[get_channel_id(peer.id)] = peer.title
+
+    def name_of(self, peer: Any) -> str | None:
+        return self._names.get(get_peer_id(peer)) if peer else None
 
     async def log_in(self) -> None:
         try:
@@ -85,9 +137,42 @@ class Bot(Client):
         with translated():
             return await self.session.send(request, timeout=timeout_s)
 
+    async def change(self, request: Any) -> Any:
+        """A call whose answer is itself an update."""
+        result = await self.call(request)
+        self._on_updates(result)
+        return result
+
+    async def transfer(self, request: Any, centre: int | None) -> Any:
+        """Part of a file, on a connection of its own so that messages do not wait behind it."""
+        with translated(), anyio.fail_after(PART_S):
+            async with self._opening:
+                session = await self.get_session(centre, is_media=True)
+            if not session.is_started.is_set():
+                raise TryAgain("not connected")
+            return await session.send(request, timeout=PART_S)
+
     async def peer(self, chat: int) -> Any:
+        if _FIRST_CHANNEL < chat < 0:
+            return T.InputPeerChat(chat_id=-chat)
         with translated():
             return await self.resolve_peer(chat)
+
+    async def channel(self, chat: int) -> Any:
+        """A supergroup's address. Other chats have none, and are reached by other calls."""
+        if chat > _FIRST_CHANNEL:
+            return None
+        peer = await self.peer(chat)
+        return T.InputChannel(channel_id=peer.channel_id, access_hash=peer.access_hash)
+
+    async def message(self, chat: int, message_id: int) -> Any:
+        """The message as it is now, or None."""
+        wanted: list[Any] = [T.InputMessageID(id=message_id)]
+        request: Any = F.messages.GetMessages(id=wanted)
+        if channel := await self.channel(chat):
+            request = F.channels.GetMessages(channel=channel, id=wanted)
+        found = (await self.call(request)).messages
+        return next((raw for raw in found if isinstance(raw, T.Message)), None)
 
     async def close(self) -> None:
         """Release whatever a start got as far as taking."""
@@ -97,6 +182,11 @@ class Bot(Client):
         for step in steps:
             with anyio.move_on_after(2, shield=True), suppress(Exception):
                 await step()
+
+
+def name_of_error(error: errors.RPCError) -> str:
+    """Pyrogram keeps the name of an error that it does not know in its value."""
+    return str(error.ID or error.value)
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 import mimetypes
 import re
-from collections.abc import Mapping
+import secrets
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,8 +19,8 @@ from pyrogram.raw import functions as F
 from pyrogram.raw import types as T
 
 from longrein.api.errors import SetupError, UserError
-from longrein.api.incoming import Fetched, Tap
-from longrein.api.messages import Place
+from longrein.api.incoming import Attachment, Fetched, Incoming, Tap
+from longrein.api.messages import Document, Place
 from longrein.api.text import shorten
 from longrein.api.transport import (
     FloodWait,
@@ -32,21 +34,19 @@ from longrein.api.transport import (
     Window,
 )
 from longrein.config.telegram import Telegram as Settings
-from longrein.telegram import writing
-from longrein.telegram.client import Bot, translated
-from longrein.telegram.reading import read_message, read_tap
+from longrein.telegram import files, rooms, writing
+from longrein.telegram.client import Bot, name_of_error
+from longrein.telegram.connection import Connection
+from longrein.telegram.reading import Reader, read_fetched, read_tap
 from longrein.telegram.updates import Updates
 
 log = structlog.get_logger()
-PROBE_S = 10.0
-LOGIN_S = 20.0
-_MISSED_PROBES = 3  # then the client is rebuilt: its reader can die unnoticed
 
 
 class Telegram(Transport):
     def __init__(self, settings: Mapping[str, Any], state_dir: Path) -> None:
         super().__init__(settings, state_dir)
-        self._config = config = msgspec.convert(settings, Settings)
+        config = msgspec.convert(settings, Settings)
         needed = ("api_id", "api_hash", "bot_token", "allowed_users")
         if missing := [f"telegram.{key}" for key in needed if not getattr(config, key)]:
             raise SetupError(
@@ -67,120 +67,60 @@ class Telegram(Transport):
             busy=Window(25, 60),
             slow_interval_s=3.0,
         )
+        self.overhear: list[Callable[[Any], None]] = []  # told of every message, obeyed or not
+        self._allowed = config.allowed_users
         self._bot_id = int(config.bot_token.partition(":")[0])
-        self._bot: Bot | None = None
+        self._connection = Connection(config, state_dir, partial(setattr, self, "name"))
+        self._insist = self._connection.insist
+        self._uploaded: dict[str, Any] = {}  # by path, until a message has carried it
 
     def owners(self) -> list[Place]:
-        return [Place("telegram", user) for user in self._config.allowed_users]
+        return [Place("telegram", user) for user in self._allowed]
 
     def reconfigure(self, settings: Mapping[str, Any]) -> None:
-        users = msgspec.convert(settings, Settings).allowed_users
-        self._config = msgspec.structs.replace(self._config, allowed_users=users)
+        self._allowed = msgspec.convert(settings, Settings).allowed_users
+
+    def connected(self) -> Bot:
+        return self._connection.connected()
 
     async def run(self, inbox: Inbox) -> None:
         async with anyio.create_task_group() as tasks:
+            tapped = partial(self._tapped, inbox, tasks)
+            self._updates = Updates(self._bot_id, inbox, self._read, tapped)
+            await self._connection.run(inbox, self._updates)
 
-            def read(raw: Any) -> Any:
-                return read_message(raw, self._bot_id, self._config.allowed_users)
-
-            self._updates = Updates(self._bot_id, inbox, read, partial(self._tapped, inbox, tasks))
-            pause_s = 0.5
-            while True:
-                try:
-                    await self._serve(inbox)
-                    pause_s = 0.5
-                except FloodWait as wait:
-                    pause_s = wait.seconds + 1
-                except (TryAgain, TimeoutError, errors.RPCError) as error:
-                    log.warning("Telegram cannot be reached", why=repr(error))
-                    pause_s = min(2 * pause_s, 15)
-                await _pause(inbox, pause_s)
-
-    async def _serve(self, inbox: Inbox) -> None:
-        """One client, for as long as it answers."""
-        config, updates = self._config, self._updates
-        early: list[Any] = []  # Until the bot knows its name, it cannot read a command.
-        bot = Bot(
-            self.state_dir,
-            config.api_id,
-            config.api_hash,
-            config.bot_token,
-            lambda pushed: (updates.push if self._bot else early.append)(pushed),
-            updates.fall_behind,
-        )
-        try:
-            with anyio.fail_after(LOGIN_S):
-                await bot.log_in()
-            self._bot, self.name = bot, getattr(bot.me, "username", None) or ""
-            for pushed in early:
-                updates.push(pushed)
-            await self._listen(bot, inbox)
-        except errors.Unauthorized:
-            bot.session_file.unlink(missing_ok=True)  # Logging in again tells if the token holds.
-            raise
-        finally:
-            self._bot = None
-            await bot.close()
-
-    async def _listen(self, bot: Bot, inbox: Inbox) -> None:
-        missed, menu = 0, None
-        while missed < _MISSED_PROBES:
-            try:
-                await self._updates.catch_up(bot)
-                missed = 0
-                inbox.connected(True)
-                if menu != (menu := inbox.menu()):
-                    await self._publish(bot, menu)
-            except FloodWait as wait:
-                await _pause(inbox, wait.seconds + 1, up=True)
-                continue
-            except TryAgain:
-                missed += 1
-                inbox.connected(False)
-            except UserError as error:
-                log.warning("messages wait at Telegram", why=str(error))
-                await _pause(inbox, 1, up=True)
-                continue
-            await self._updates.rest(missed or PROBE_S)
-
-    async def _publish(self, bot: Bot, menu: list[tuple[str, str]]) -> None:
-        commands: list[Any] = [
-            T.BotCommand(command=name, description=shorten(text, 256) or name)
-            for name, text in menu
-            if re.fullmatch(r"[a-z0-9_]{1,32}", name)
-        ]
-        scope = T.BotCommandScopeDefault()
-        with suppress(errors.BadRequest, FloodWait, TryAgain):
-            await bot.call(
-                F.bots.SetBotCommands(scope=scope, lang_code="", commands=commands[:100])
-            )
+    def _read(self, raw: Any, edited: bool) -> Incoming | None:
+        bot = self.connected()
+        if not edited:
+            for listener in list(self.overhear):
+                listener(raw)
+        reader = Reader(self._bot_id, self._allowed, bot.name_of, time.time() - bot.server_time)
+        return reader.read(raw, edited=edited)
 
     def _tapped(self, inbox: Inbox, tasks: TaskGroup, raw: Any) -> None:
         tap = read_tap(raw)
-        if tap.sender in self._config.allowed_users:
+        if tap.sender in self._allowed:
             inbox.tap(tap)
         else:
             log.info("tap ignored", sender=tap.sender, chat=tap.place.chat)
             tasks.start_soon(self.answer, tap, "You are not one of this bot's allowed users.")
 
+    # Messages
+
     async def send(self, place: Place, message: Outgoing, key: int) -> int:
-        fields = {
-            "random_id": key,
-            "silent": message.silent or None,
-            "reply_to": writing.reply_target(place, message.reply_to),
-        }
+        fields: dict[str, Any] = {"random_id": key, "silent": message.silent or None}
+        if self._now_at(place) == place.chat:
+            fields["reply_to"] = writing.reply_target(place, message.reply_to)
         if document := message.document:
-            with translated():
-                file = await self._connected().save_file(document.path)
-            if file is None:
-                raise TryAgain("the upload broke off")
-            media = T.InputMediaUploadedDocument(
-                file=file,
-                mime_type=mimetypes.guess_type(document.name)[0] or "application/octet-stream",
-                attributes=[T.DocumentAttributeFilename(file_name=document.name)],
-                force_file=True,
-            )
-            sent = await self._write(F.messages.SendMedia, place, message, media=media, **fields)
+            media = await self._media(document)
+            try:
+                sent = await self._write(
+                    F.messages.SendMedia, place, message, media=media, **fields
+                )
+            except Undeliverable:
+                del self._uploaded[document.path]  # Telegram does not keep the parts for long.
+                raise
+            del self._uploaded[document.path]
         else:
             sent = await self._write(
                 F.messages.SendMessage, place, message, no_webpage=True, **fields
@@ -193,63 +133,93 @@ class Telegram(Transport):
         await self._write(F.messages.EditMessage, place, message, id=message_id, no_webpage=True)
 
     async def delete(self, place: Place, message_id: int) -> None:
-        bot = self._connected()
-        with suppress(errors.BadRequest, errors.Forbidden):
-            self._updates.push(
-                await bot.call(F.messages.DeleteMessages(id=[message_id], revoke=True))
-            )
+        bot = self.connected()
+        request: Any = F.messages.DeleteMessages(id=[message_id], revoke=True)
+        try:
+            if channel := await bot.channel(place.chat):
+                request = F.channels.DeleteMessages(channel=channel, id=[message_id])
+            done = await bot.call(request)
+        except errors.Unauthorized:
+            raise TryAgain("logged out") from None
+        except errors.RPCError:
+            return
+        self._updates.skip(place.chat if channel else None, done)
 
     async def answer(self, tap: Tap, text: str) -> None:
         request = F.messages.SetBotCallbackAnswer(
             query_id=tap.id, cache_time=0, message=shorten(text, 190) or None, alert=len(text) > 60
         )
         with suppress(errors.RPCError, TryAgain, FloodWait):
-            await self._connected().call(request)
+            await self.connected().call(request)
 
     async def fetch(self, place: Place, message_id: int) -> Fetched | None:
-        while True:
-            try:
-                request = F.messages.GetMessages(id=[T.InputMessageID(id=message_id)])
-                [found] = (await self._connected().call(request)).messages
-            except (TryAgain, FloodWait) as error:
-                await anyio.sleep(getattr(error, "seconds", 0) + 1)
-                continue
-            return (
-                Fetched(str(found.message), bool(found.out))
-                if isinstance(found, T.Message)
-                else None
-            )
-
-    def _connected(self) -> Bot:
-        if self._bot is None:
-            raise TryAgain("not connected")
-        return self._bot
+        raw = await self._insist(lambda bot: bot.message(place.chat, message_id))
+        return read_fetched(raw) if raw else None
 
     async def _write(self, method: Any, place: Place, message: Outgoing, **fields: Any) -> Any:
-        bot, fields = self._connected(), fields | writing.content(message)
-        try:
-            fields["peer"] = await bot.peer(place.chat)
-            try:
-                result = await bot.call(method(**fields))
-            except errors.BadRequest as error:
-                if not re.search("ENTIT|URL", str(error.ID or error.value)):
-                    raise
-                result = await bot.call(method(**fields | {"entities": None}))
-        except errors.MessageNotModified:
-            return None
-        except errors.MessageIdInvalid:
-            raise Gone from None
-        except errors.Unauthorized:
-            raise TryAgain("logged out") from None
-        except errors.RPCError as error:
-            raise Undeliverable(error.ID or str(error.value)) from None
-        self._updates.push(result)
-        return result
-
-
-async def _pause(inbox: Inbox, seconds: float, *, up: bool = False) -> None:
-    """Wait, and keep reporting: silence would mean that the daemon has hung."""
-    with anyio.move_on_after(seconds):
+        bot, fields = self.connected(), fields | writing.content(message)
         while True:
-            inbox.connected(up)
-            await anyio.sleep(PROBE_S)
+            try:
+                return await bot.change(method(peer=await bot.peer(self._now_at(place)), **fields))
+            except errors.MessageNotModified:
+                return None
+            except (errors.MessageIdInvalid, errors.MessageAuthorRequired):
+                raise Gone from None
+            except errors.Unauthorized:
+                raise TryAgain("logged out") from None
+            except errors.RPCError as error:
+                name = name_of_error(error)
+                if re.search("ENTIT|URL", name) and fields["entities"]:
+                    fields["entities"] = None
+                elif re.search("TOPIC_|REPLY", name) and fields.get("reply_to"):
+                    fields["reply_to"] = None  # The topic has gone, so it lands in General.
+                else:
+                    raise Undeliverable(name) from None
+
+    def _now_at(self, place: Place) -> int:
+        """Work that began in a group goes on in the supergroup that it has become."""
+        return self._updates.moves.get(place.chat, place.chat)
+
+    # Files
+
+    async def download(
+        self, place: Place, attachment: Attachment, to: Path, progress: Callable[[int], None]
+    ) -> None:
+        # A file's reference expires, so it is taken from the message as it is now.
+        raw = await self._insist(lambda bot: bot.message(place.chat, attachment.message))
+        await files.download(self._transfer, raw, to, progress)
+
+    async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
+        path = document.path
+        self._uploaded[path] = await files.upload(self._transfer, Path(path), progress)
+
+    async def _media(self, document: Document) -> Any:
+        if document.path not in self._uploaded:
+            self.connected()
+            try:
+                await self.upload(document, lambda _: None)
+            except UserError as error:
+                raise TryAgain(str(error)) from None
+        return T.InputMediaUploadedDocument(
+            file=self._uploaded[document.path],
+            mime_type=mimetypes.guess_type(document.name)[0] or "application/octet-stream",
+            attributes=[T.DocumentAttributeFilename(file_name=document.name)],
+            force_file=True,
+        )
+
+    async def _transfer(self, request: Any, centre: int | None) -> Any:
+        return await self._insist(lambda bot: bot.transfer(request, centre))
+
+    # Groups
+
+    async def is_admin(self, place: Place, user: int) -> bool:
+        return await self._insist(lambda bot: rooms.is_admin(bot, place, user))
+
+    async def create_topic(self, place: Place, title: str) -> Place:
+        key = 1 + secrets.randbits(62)
+        return await self._insist(lambda bot: rooms.create_topic(bot, place, title, key))
+
+    async def edit_topic(
+        self, place: Place, *, title: str | None = None, closed: bool | None = None
+    ) -> None:
+        await self._insist(lambda bot: rooms.edit_topic(bot, place, title, closed))

@@ -4,7 +4,8 @@ Private chats share one sequence, numbered by `pts`, and each supergroup has its
 taken only when all before it have been, and it is stored together with the new position.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import anyio
@@ -15,11 +16,13 @@ from pyrogram.utils import get_channel_id
 
 from longrein.api.errors import UserError
 from longrein.api.incoming import Incoming
-from longrein.api.transport import Inbox
+from longrein.api.transport import Inbox, TryAgain
 from longrein.telegram.client import Bot
 
 COMMON = 0
 _NEW = (T.UpdateNewMessage, T.UpdateNewChannelMessage)
+_EDITS = (T.UpdateEditMessage, T.UpdateEditChannelMessage)
+_MOVED = "moved:"
 
 
 class Updates:
@@ -27,16 +30,13 @@ class Updates:
         self,
         bot_id: int,
         inbox: Inbox,
-        read: Callable[[Any], Incoming | None],
+        read: Callable[[Any, bool], Incoming | None],
         on_tap: Callable[[Any], None],
     ) -> None:
         self._inbox, self._read, self._on_tap = inbox, read, on_tap
         self._prefix = f"{bot_id}:"
-        self._pts = {
-            int(name.removeprefix(self._prefix)): pts
-            for name, pts in inbox.cursors().items()
-            if name.startswith(self._prefix)
-        }
+        self._pts = _by_chat(inbox.cursors(), self._prefix)
+        self.moves = _by_chat(inbox.cursors(), _MOVED)  # the new ids of groups
         self._early: dict[int, dict[int, tuple[int, list[Any]]]] = {}  # by box and first pts
         self._behind: set[int] = set()
         self._wanted = anyio.Event()
@@ -54,13 +54,21 @@ class Updates:
                 self._on_tap(update)
             elif isinstance(update, T.UpdateChannelTooLong):
                 self._note_channel(update)
-            elif getattr(update, "pts_count", 0):
-                start = update.pts - update.pts_count
-                if box != COMMON:
-                    self._pts.setdefault(box, start)
-                messages = [update.message] if isinstance(update, _NEW) else []
-                self._early.setdefault(box, {})[start] = update.pts, messages
-                self._drain(box)
+            else:
+                self._place(box, update)
+
+    def skip(self, channel: int | None, affected: Any) -> None:
+        """Pass over a deletion of ours, whose answer does not say where it was."""
+        self._place(channel or COMMON, affected)
+
+    def _place(self, box: int, update: Any) -> None:
+        if getattr(update, "pts_count", 0):
+            start = update.pts - update.pts_count
+            if box != COMMON:
+                self._pts.setdefault(box, start)
+            messages = [update.message] if isinstance(update, _NEW) else _edits([update])
+            self._early.setdefault(box, {})[start] = update.pts, messages
+            self._drain(box)
 
     def fall_behind(self, box: int | None = None) -> None:
         self._behind |= {COMMON, *self._pts} if box is None else {box}
@@ -113,19 +121,16 @@ class Updates:
                 if isinstance(update, T.UpdateChannelTooLong):
                     self._note_channel(update)
             reached = getattr(page, "state", None) or page.intermediate_state
-            self._take(COMMON, page.new_messages, reached.pts)
+            self._take(COMMON, [*page.new_messages, *_edits(page.other_updates)], reached.pts)
             if not isinstance(page, T.updates.DifferenceSlice):
                 return
 
     async def _fetch(self, bot: Bot, box: int) -> None:
         while True:
             try:
-                peer = await bot.peer(box)
                 page = await bot.call(
                     F.updates.GetChannelDifference(
-                        channel=T.InputChannel(
-                            channel_id=peer.channel_id, access_hash=peer.access_hash
-                        ),
+                        channel=await bot.channel(box),
                         filter=T.ChannelMessagesFilterEmpty(),
                         pts=self._pts[box],
                         limit=100,
@@ -139,14 +144,17 @@ class Updates:
                     box, sorted(page.messages, key=lambda m: m.id), getattr(page.dialog, "pts", 0)
                 )
             else:
-                self._take(box, getattr(page, "new_messages", ()), page.pts)
+                edits = _edits(getattr(page, "other_updates", ()))
+                self._take(box, [*getattr(page, "new_messages", ()), *edits], page.pts)
             if page.final:
                 return
 
     def _note_channel(self, update: Any) -> None:
         box = get_channel_id(update.channel_id)
         if box not in self._pts:
-            self._take(box, [], update.pts or 1)
+            self._pts[box] = update.pts or 1
+            with suppress(UserError):  # The store is full, and catching up will write it.
+                self._take(box, [], self._pts[box])
         self.fall_behind(box)
 
     def _drain(self, box: int) -> None:
@@ -156,8 +164,8 @@ class Updates:
                 end, messages = early[start]
                 self._take(box, messages, end, lazily=True)
                 del early[start]
-        except UserError:  # The store is full. Telegram keeps the message meanwhile.
-            return
+        except (UserError, TryAgain):  # The store is full. Telegram keeps the message meanwhile.
+            pass
         if early:
             self._wanted.set()
 
@@ -170,10 +178,26 @@ class Updates:
 
     def _take(self, box: int, messages: Iterable[Any], pts: int, *, lazily: bool = False) -> None:
         pts = max(pts, self._pts.get(box, 0))
-        read: Sequence[Incoming] = [found for raw in messages if (found := self._read(raw))]
+        read = [
+            found
+            for raw in messages
+            if (found := self._read(*((raw.message, True) if _edits([raw]) else (raw, False))))
+        ]
+        moves = {found.moved_from: found.place.chat for found in read if found.moved_from}
         if read or not lazily:  # Our own edits move the position, and are not worth a write each.
-            self._inbox.accept(read, {f"{self._prefix}{box}": pts})
+            cursors = {f"{_MOVED}{old}": new for old, new in moves.items()}
+            self._inbox.accept(read, cursors | {f"{self._prefix}{box}": pts})
         self._pts[box] = pts
+        self.moves |= moves
+
+
+def _edits(updates: Iterable[Any]) -> list[Any]:
+    return [update for update in updates if isinstance(update, _EDITS)]
+
+
+def _by_chat(cursors: dict[str, int], prefix: str) -> dict[int, int]:
+    named = ((name, value) for name, value in cursors.items() if name.startswith(prefix))
+    return {int(name.removeprefix(prefix)): value for name, value in named}
 
 
 def _box(update: Any) -> int:

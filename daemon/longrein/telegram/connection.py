@@ -1,0 +1,166 @@
+"""Staying logged in and up to date, through any outage."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import structlog
+from pyrogram import errors
+from pyrogram.raw import functions as F
+from pyrogram.raw import types as T
+
+from longrein.api.errors import SetupError, UserError
+from longrein.api.text import duration, shorten
+from longrein.api.transport import FloodWait, Inbox, TryAgain
+from longrein.config.telegram import Telegram as Settings
+from longrein.telegram.client import Bot, name_of_error
+from longrein.telegram.updates import Updates
+
+log = structlog.get_logger()
+Value = TypeVar("Value")
+PROBE_S = 10.0
+LOGIN_S = 20.0
+_MISSED_PROBES = 3  # then the client is rebuilt
+_REFUSALS = 2  # of the session's key in a row, after which a new one is made
+_TRIES = 7
+_LONGEST_WAIT_S = 300
+_MENU = 100
+
+
+class Connection:
+    def __init__(self, config: Settings, state_dir: Path, on_name: Callable[[str], None]) -> None:
+        self._config, self._state_dir, self._on_name = config, state_dir, on_name
+        self.bot: Bot | None = None
+        self._refusals = 0
+
+    def connected(self) -> Bot:
+        if self.bot is None:
+            raise TryAgain("not connected")
+        return self.bot
+
+    async def insist(self, act: Callable[[Bot], Awaitable[Value]]) -> Value:
+        """For a call that somebody waits for: outlast a short outage, then give the reason."""
+        tries = 0
+        while tries < _TRIES:
+            try:
+                return await act(self.connected())
+            except (TryAgain, errors.Unauthorized):
+                await anyio.sleep(0.125 * 2**tries)
+                tries += 1
+            except FloodWait as wait:
+                if wait.seconds > _LONGEST_WAIT_S:
+                    hint = f"Try again in {duration(wait.seconds)}."
+                    raise UserError("Telegram wants the bot to slow down.", hint=hint) from None
+                await anyio.sleep(wait.seconds + 1)
+            except errors.RPCError as error:
+                said = f"Telegram refused that: {name_of_error(error)}."
+                raise UserError(said, hint="Send it again.") from None
+        raise UserError("The connection to Telegram broke off.", hint="Send it again.")
+
+    async def run(self, inbox: Inbox, updates: Updates) -> None:
+        pause_s = 0.25
+        while True:
+            try:
+                await self._serve(inbox, updates)
+                pause_s = 0.25
+            except FloodWait as wait:
+                pause_s = wait.seconds + 1
+            except SetupError:
+                raise
+            except Exception as error:  # A failed key exchange, for one, can raise anything.
+                log.warning("Telegram cannot be reached", why=repr(error))
+                pause_s = min(2 * pause_s, 15)
+            await _pause(inbox, pause_s)
+
+    async def _serve(self, inbox: Inbox, updates: Updates) -> None:
+        """One client, for as long as it answers."""
+        config = self._config
+        early: list[Any] = []  # Until the bot knows its name, it cannot read a command.
+        bot = Bot(
+            self._state_dir,
+            config.api_id,
+            config.api_hash,
+            config.bot_token,
+            lambda pushed: (updates.push if self.bot else early.append)(pushed),
+            updates.fall_behind,
+        )
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._watch, bot, tasks.cancel_scope)
+                try:
+                    with anyio.fail_after(LOGIN_S):
+                        await bot.log_in()
+                    self.bot, self._refusals = bot, 0
+                    self._on_name(getattr(bot.me, "username", None) or "")
+                    for pushed in early:
+                        updates.push(pushed)
+                    await self._listen(bot, inbox, updates)
+                finally:
+                    tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            if isinstance(group.exceptions[0], errors.Unauthorized | errors.AuthKeyDuplicated):
+                bot.logged_out = True
+                self._refusals += 1
+            raise group.exceptions[0] from None
+        finally:
+            self.bot = None
+            await bot.close()
+            if self._refusals >= _REFUSALS + bot.logged_out:
+                await bot.forget(key=True)
+            elif bot.logged_out:
+                await bot.forget(key=False)
+
+    async def _watch(self, bot: Bot, serving: anyio.CancelScope) -> None:
+        await bot.key_unknown.wait()
+        log.warning("Telegram does not know the session's key")
+        self._refusals += 1
+        serving.cancel()
+
+    async def _listen(self, bot: Bot, inbox: Inbox, updates: Updates) -> None:
+        missed, published = 0, None
+        while missed < _MISSED_PROBES:
+            try:
+                await updates.catch_up(bot)
+                missed = 0
+                inbox.connected(True)
+                if published != (menu := inbox.menu()):
+                    with suppress(FloodWait, TryAgain):
+                        await _publish(bot, menu)
+                        published = menu
+            except FloodWait as wait:
+                await _pause(inbox, wait.seconds + 1, up=True)
+                continue
+            except TryAgain:
+                missed += 1
+                inbox.connected(False)
+            except UserError as error:
+                log.warning("messages wait at Telegram", why=str(error))
+                await _pause(inbox, 1, up=True)
+                continue
+            await updates.rest(missed or PROBE_S)
+
+
+async def _publish(bot: Bot, menu: list[tuple[str, str]]) -> None:
+    valid = [(name, text) for name, text in menu if re.fullmatch(r"[a-z0-9_]{1,32}", name)]
+    kept = set(sorted(valid, key=lambda entry: entry[0] != "cancel")[:_MENU])
+    commands: list[Any] = [
+        T.BotCommand(command=name, description=shorten(text, 256) or name)
+        for name, text in valid
+        if (name, text) in kept
+    ]
+    scope = T.BotCommandScopeDefault()
+    try:
+        await bot.call(F.bots.SetBotCommands(scope=scope, lang_code="", commands=commands))
+    except errors.BadRequest as error:
+        log.warning("Telegram refused the command menu", why=name_of_error(error))
+
+
+async def _pause(inbox: Inbox, seconds: float, *, up: bool = False) -> None:
+    """Wait, and keep reporting: silence would mean that the daemon has hung."""
+    with anyio.move_on_after(seconds):
+        while True:
+            inbox.connected(up)
+            await anyio.sleep(PROBE_S)
