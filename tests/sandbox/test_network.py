@@ -87,8 +87,21 @@ async def test_a_name_that_leads_to_a_local_address_is_refused_unless_listed(
 
 @pytest.mark.parametrize(
     "address",
-    "0.0.0.0 10.0.0.1 100.64.0.1 169.254.0.1 172.16.0.1 192.168.0.1 224.0.0.1 ::1 fd00::1 fe80::1"
-    " ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::".split(),
+    [
+        "0.0.0.0",
+        "10.0.0.1",
+        "100.64.0.1",
+        "169.254.0.1",
+        "172.16.0.1",
+        "192.168.0.1",
+        "224.0.0.1",
+        "::1",
+        "fd00::1",
+        "fe80::1",
+        "::ffff:10.0.0.1",
+        "64:ff9b::a00:1",
+        "2002:a00:1::",
+    ],
 )
 def test_these_addresses_are_not_public(address):
     assert not _is_public(_address(address))

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec.structs import replace
 
+from longrein.api.messages import Message
+from longrein.api.text import Rich
 from longrein.api.work import Request, Turn
+from longrein.bridge.waiting import Signal
 from longrein.core.cards import Card, Hosts
 
 if TYPE_CHECKING:
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
 
 GATHER_S = 0.2  # an installer opens its connections together
 HOSTS_PER_CARD = 20
+NOTICES_PER_TURN = 6
 KEY_PREFIX = "hosts:"
 
 
@@ -31,10 +35,12 @@ class HostGate:
         self._cards: dict[str, str] = {}  # by host
         self._gathered: dict[str, list[str]] = {}  # by card
         self._noticed: set[str] = set()
+        self._prompted = Signal()
 
     def begin(self, turn: Turn) -> None:
         self.request, self.turn = turn.request, turn
         self._noticed.clear()
+        self._prompted.fire()
         self._cards = {host: key for host, key in self._cards.items() if not self._denied(key)}
 
     def close(self) -> None:
@@ -45,6 +51,7 @@ class HostGate:
         path = self._bridge.projects.get(self._project).path
         if self._always.get(f"* {host}") or self._always.get(f"{path} {host}"):
             return True
+        await self._prompted.until(lambda: self.request)  # An agent started ahead has nobody yet.
         if not self.request or self.request.unattended:
             self.notice(f"The sandbox blocked {host}. To allow it, add it to sandbox.allow_hosts.")
             return False
@@ -55,9 +62,9 @@ class HostGate:
         return card.allowed
 
     def notice(self, text: str) -> None:
-        if self.request and text not in self._noticed and len(self._noticed) < 10:
+        if self.request and text not in self._noticed and len(self._noticed) < NOTICES_PER_TURN:
             self._noticed.add(text)
-            self._bridge.outbox.say(self.request.place, text)
+            self._bridge.outbox.post(self.request.place, Message(Rich(text), silent=True))
 
     def _add(self, host: str) -> str:
         """Put the host on the card that is still open, or on a new one."""

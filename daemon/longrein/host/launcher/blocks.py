@@ -22,11 +22,18 @@ class Blocks:
         self._ports = ports
         self._mounts = [o for o in split(options) if o[0] in (*BINDS, "--tmpfs", "--proc", "--dev")]
 
-    def explain(self, output: bytes) -> Iterator[str]:
+    def explain(self, output: bytes) -> list[str]:
+        """One notice of each kind: a command that meets a wall tends to meet it many times."""
+        kinds = (self._hidden, self._unwritable, self._unreachable)
+        return [notice for kind in kinds if (notice := next(kind(output), None))]
+
+    def _hidden(self, output: bytes) -> Iterator[str]:
         for line in _lines_with(output, b"o such file or directory"):
             for path in re.findall(_PATH, line):
                 if not self._shown(path) and os.path.exists(path):
                     yield f"The sandbox hides {path}. To show it, add it to sandbox.read_only."
+
+    def _unwritable(self, output: bytes) -> Iterator[str]:
         for line in _lines_with(output, b"ead-only file system"):
             for path in re.findall(_PATH, line)[-1:]:
                 if "/.git/" not in path:
@@ -34,6 +41,8 @@ class Blocks:
                         f"The sandbox blocked a write to {path}."
                         " To allow it, add its folder to sandbox.writable."
                     )
+
+    def _unreachable(self, output: bytes) -> Iterator[str]:
         if self._ports is None:
             return
         for line in _lines_with(output, b"onnection refused", b"ECONNREFUSED", b"ailed to connect"):

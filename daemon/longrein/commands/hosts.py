@@ -1,0 +1,29 @@
+"""/hosts: what was allowed for good in the chat, and taking it back."""
+
+from longrein.api.command import Command, Invocation
+from longrein.api.messages import Button, Call
+from longrein.api.text import code, lines
+
+_SHOWN = 30
+
+
+class Hosts(Command):
+    id = "hosts"
+    description = "List or forget the hosts allowed in the chat"
+
+    async def run(self, use: Invocation) -> None:
+        """`/hosts WORD` lists those that contain the word."""
+        keys = [key for key in use.memory("hosts").items() if use.args.strip() in key]
+        rows, buttons = [], []
+        for number, key in enumerate(keys[:_SHOWN], 1):
+            owner, _, host = key.rpartition(" ")
+            where = "everywhere" if owner == "*" else f"for {owner}"
+            rows.append(f"{number}. " + code(host) + f" {where}")
+            buttons.append((Button(f"Forget {number}. {host}"[:60], Call(self.id, (key,))),))
+        more = f"And {len(keys) - _SHOWN} more: try /hosts WORD." if len(keys) > _SHOWN else ""
+        text = lines(*rows, more) if rows else "No such host has been allowed in the chat."
+        use.chat.show(text, tuple(buttons))
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        use.memory("hosts").set(args[0], None)
+        await self.run(use)
