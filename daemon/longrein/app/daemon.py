@@ -1,26 +1,27 @@
 """Building the daemon from its parts, and running it until it is told to stop."""
 
+import gc
 import os
 import signal
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 import anyio
-import msgspec
 import structlog
 
-from longrein.api.errors import SetupError
 from longrein.api.transport import Transport
 from longrein.app.control import serve_control
 from longrein.app.endpoint import serve_metrics
+from longrein.app.names import check_names, plugins_of
 from longrein.app.notify import Notifier
+from longrein.app.reload import Reloader, transport_table
 from longrein.bridge.bridge import Bridge
 from longrein.bridge.metrics import Metrics
 from longrein.config.paths import Paths
 from longrein.config.schema import Config, Settings
 from longrein.console.transport import Console
 from longrein.host.host import Host
-from longrein.plugins.registry import Plugins
 from longrein.store.database import open_database
 from longrein.store.store import Store
 
@@ -34,15 +35,16 @@ async def open_bridge(
     """A running bridge with the console and, if one is named, another transport."""
     os.umask(0o077)
     config, metrics = settings.now, Metrics()
-    plugins = Plugins(config.plugins.get("enabled", ()))
+    plugins = plugins_of(config)
     check_names(config, plugins)
     with open_database(paths.store) as database:
         console = Console({}, paths.state)
         transports: dict[str, Transport] = {"console": console}
         if transport and transport not in transports:
-            transports[transport] = _transport(transport, config, plugins, paths)
+            table = transport_table(config, transport)
+            transports[transport] = plugins.transports[transport](table, paths.state)
         host = Host(paths, lambda decision: metrics.egress.labels(decision).inc())
-        await host.check()
+        await host.check(config.sandbox)
         async with anyio.create_task_group() as tasks:
             bridge = Bridge(
                 settings=settings,
@@ -60,40 +62,32 @@ async def open_bridge(
             tasks.cancel_scope.cancel()
 
 
-async def run(paths: Paths, settings: Settings) -> None:
+async def run(
+    paths: Paths, settings: Settings, read: Callable[[], Config], read_at: object
+) -> None:
+    """`read` gives the config anew. `read_at` is the file's stamp from before the first reading."""
     transport = settings.now.transport
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with open_bridge(paths, settings, transport) as bridge:
             serve_metrics(bridge.metrics, settings.now.metrics.listen)
-            notifier = Notifier(bridge, transport)
-            await notifier.ready()
-            log.info("ready", status=notifier.status())
-            for place in bridge.transports[transport].owners()[:1]:
-                bridge.warm_up(place)
-            bridge.spawn(notifier.run)
-            await anext(signals)
+            notifier, reloader = Notifier(bridge, transport), Reloader(bridge, read, read_at)
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_announce, bridge, notifier)
+                tasks.start_soon(reloader.watch)
+                while await anext(signals) == signal.SIGHUP:
+                    notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+                    reloader.reload()
+                    notifier.send("READY=1")
+                tasks.cancel_scope.cancel()
             notifier.send("STOPPING=1")
             log.info("stopping")
 
 
-def check_names(config: Config, plugins: Plugins) -> None:
-    """What the config can be checked against only once the plugins are known."""
-    for alias in config.projects.keys() & {*plugins.engines, *plugins.commands}:
-        raise SetupError(
-            f"The project {alias} has the name of an engine or a chat command.",
-            hint=f"Rename [projects.{alias}] in the config.",
-        )
-    defaults = (project.default_engine for project in config.projects.values())
-    for engine in {config.default_engine, *defaults, *config.engines} - {None, *plugins.engines}:
-        raise SetupError(
-            f"The config names an engine {engine}, and there is none.",
-            hint=f"There are: {', '.join(plugins.engines)}.",
-        )
-
-
-def _transport(name: str, config: Config, plugins: Plugins, paths: Paths) -> Transport:
-    if name not in plugins.transports:
-        known = ", ".join(plugins.transports)
-        raise SetupError(f"No transport is named {name}.", hint=f"There are: {known}.")
-    table = config.telegram if name == "telegram" else config.plugins.get(name, {})
-    return plugins.transports[name](msgspec.to_builtins(table), paths.state)
+async def _announce(bridge: Bridge, notifier: Notifier) -> None:
+    gc.freeze()  # What the imports made lives for good, so no collection need look at it again.
+    gc.enable()
+    await notifier.ready()
+    log.info("ready", status=notifier.status())
+    for place in bridge.transports[bridge.settings.now.transport].owners()[:1]:
+        bridge.warm_up(place)
+    bridge.spawn(notifier.run)

@@ -1,26 +1,43 @@
 """Structured logs, with every known secret taken out of them."""
 
+import json
 import logging
+import os
 import re
 import sys
 from pathlib import Path
 
+import msgspec
 import structlog
 
+from longrein.api.errors import SetupError
+from longrein.config.keys import secrets
 from longrein.config.schema import Config, Settings
 
-_TOKENS = re.compile(r"\b\d{5,}:[\w-]{30,}|\bsk-[\w-]{16,}")
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SHAPES = re.compile(
+    r"\d{5,16}:[\w-]{30,}"  # a bot token
+    r"|\b(?:sk-|gh[pousr]_|github_pat_|AIza)[\w-]{16,}"
+    r"|(?<=://)[^\s/@:]*:[^\s/@]+(?=@)"  # a login in a URL
+)
 
 
 class _Redacting(structlog.stdlib.ProcessorFormatter):
+    """It never forgets a secret: an agent started before a reload still has the old one."""
+
     settings: Settings
+    known: set[str]
+    _learnt: Config | None = None
 
     def format(self, record: logging.LogRecord) -> str:
+        if self._learnt is not self.settings.now:
+            self._learnt = self.settings.now
+            found = secrets(msgspec.to_builtins(self._learnt)) | secrets(os.environ)
+            for secret in (secret for secret in found if len(secret) >= 6):
+                self.known |= {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1]}
         line = super().format(record)
-        for secret in _secrets(self.settings.now):
+        for secret in sorted(self.known, key=len, reverse=True):
             line = line.replace(secret, "[secret]")
-        return _TOKENS.sub("[secret]", line)
+        return _SHAPES.sub("[secret]", line)
 
 
 def configure(settings: Settings, *, level: str | None = None) -> None:
@@ -41,12 +58,13 @@ def configure(settings: Settings, *, level: str | None = None) -> None:
             ),
         ],
     )
-    formatter.settings = settings
+    formatter.settings, formatter.known = settings, set()
     handlers: list[logging.Handler] = [logging.StreamHandler()]
-    handlers += [logging.FileHandler(Path(config.file).expanduser())] if config.file else []
+    handlers += [_file(Path(os.path.expanduser(config.file)))] if config.file else []
     for handler in handlers:
         handler.setFormatter(formatter)
     logging.basicConfig(handlers=handlers, level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     # Libraries stay at warnings: pyrogram's debug output holds the token.
     logging.getLogger("longrein").setLevel((level or config.level).upper())
     structlog.configure(
@@ -55,8 +73,14 @@ def configure(settings: Settings, *, level: str | None = None) -> None:
     )
 
 
-def _secrets(config: Config) -> list[str]:
-    found = [config.telegram.bot_token, config.telegram.api_hash]
-    envs = [e.env for e in config.engines.values()] + [p.env for p in config.projects.values()]
-    found += (value for env in envs for name, value in env.items() if _SECRET_NAME.search(name))
-    return [secret for secret in found if len(secret) >= 6]
+def _file(path: Path) -> logging.Handler:
+    from logging.handlers import WatchedFileHandler  # It follows logrotate.
+
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        return WatchedFileHandler(path, encoding="utf-8")
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write log.file, {path}: {error.strerror}.",
+            hint="Name a file in longrein's state folder, or remove the key.",
+        ) from None

@@ -1,14 +1,17 @@
 """`longrein init`."""
 
 import re
+import sys
 from pathlib import Path
 
 import click
 
 from longrein.api.errors import UserError
+from longrein.app.names import plugins_of
 from longrein.cli.options import with_paths
 from longrein.config.edit import update
-from longrein.config.load import load
+from longrein.config.keys import Keys
+from longrein.config.load import ALIAS, ALIAS_HINT, load
 from longrein.config.paths import Paths
 
 
@@ -16,36 +19,56 @@ from longrein.config.paths import Paths
 @with_paths
 @click.argument("alias", required=False)
 @click.option("--default", is_flag=True, help="Use it when a message names no project.")
-def command(paths: Paths, alias: str | None, default: bool) -> None:
-    """Add the current folder as a project."""
-    add_project(paths, Path.cwd(), alias, default=default)
+@click.option("--force", is_flag=True, help="Replace a project of that name without asking.")
+def command(paths: Paths, alias: str | None, default: bool, force: bool) -> None:
+    """Add the current folder as a project.
+
+    Inside a repository or one of its worktrees, that is the main checkout.
+    """
+    add_project(paths, Path.cwd(), alias, default=default, force=force, ask=sys.stdin.isatty())
 
 
-def add_project(paths: Paths, folder: Path, alias: str | None, *, default: bool) -> None:
-    from longrein.plugins.registry import Plugins
-
-    root, base = _repository(folder)
-    alias = (alias or re.sub(r"[^A-Za-z0-9_-]+", "-", root.name).strip("-")[:32]).lower()
-    config, plugins = load(paths.config), Plugins()
+def add_project(
+    paths: Paths, folder: Path, alias: str | None, *, default: bool, ask: bool, force: bool = False
+) -> None:
+    config, home = load(paths.config), paths.home.resolve()
+    root, base = _repository(folder, home)
+    if home.is_relative_to(root):
+        raise UserError(
+            f"{root} holds your whole home folder, which an agent must not see.",
+            hint="Choose the folder of one project.",
+        )
+    if not alias:
+        named = (name for name, project in config.projects.items() if project.path == str(root))
+        alias = next(named, re.sub(r"[^a-z0-9_-]+", "-", root.name.lower()).strip("-")[:32])
+        alias = click.prompt("Its name in the chat", alias or None) if ask else alias
+    alias, plugins = alias.strip().removeprefix("/").lower(), plugins_of(config)
+    if not ALIAS.fullmatch(alias):
+        raise UserError(f"{alias or root.name!r} cannot name a project.", hint=ALIAS_HINT)
     if alias in plugins.engines or alias in plugins.commands:
         raise UserError(
             f"/{alias} is an engine or a chat command.", hint="Give a name: longrein init NAME"
         )
+    values: dict[Keys, object] = {}
     known = config.projects.get(alias)
-    if known and known.path != str(root):
-        click.confirm(f"{alias} is {known.path} now. Replace it?", abort=True)
-    values: dict[tuple[str, ...], object] = {("projects", alias, "path"): str(root)}
-    if base:
-        values["projects", alias, "worktree_base"] = base
+    if not known or known.path != str(root):
+        taken = f"/{alias} is {known.path} now." if known else ""
+        if taken and not force and not (ask and click.confirm(f"{taken} Replace it?")):
+            raise UserError(taken, hint="Give another name, or replace it with --force.")
+        values = {
+            ("projects", alias, "path"): str(root),
+            ("projects", alias, "worktree_base"): base,
+        }
     if default or not config.projects:
         values[("default_project",)] = alias
     update(paths.config, values)
     click.echo(f"Added {root} as /{alias}.")
 
 
-def _repository(folder: Path) -> tuple[Path, str | None]:
-    """The main checkout around `folder`, and its base branch."""
-    root = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+def _repository(folder: Path, home: Path) -> tuple[Path, str | None]:
+    """The main checkout around `folder`, and its base branch. Dotfiles in `home` are not it."""
+    around = (path for path in (folder, *folder.parents) if not home.is_relative_to(path))
+    root = next((path for path in around if (path / ".git").exists()), None)
     if root is None:
         return folder, None
     git = root / ".git"
@@ -55,7 +78,7 @@ def _repository(folder: Path) -> tuple[Path, str | None]:
             root, git = git.parents[2], git.parents[1]
     for file in (git / "refs/remotes/origin/HEAD", git / "HEAD"):
         named = file.is_file() and re.match(
-            r"ref: refs/(?:remotes/origin|heads)/(.+)", file.read_text()
+            r"ref: refs/(?:remotes/origin|heads)/([^.].*)", file.read_text()
         )
         if named:
             return root, named[1]

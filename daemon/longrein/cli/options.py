@@ -22,3 +22,13 @@ def with_paths(function: Function) -> Function:
         "--config", "paths", type=file, callback=find, help="Use this config file."
     )
     return option(function)
+
+
+wait_option = click.option(
+    "--wait",
+    "wait_s",
+    type=click.FloatRange(0, min_open=True),
+    default=600,
+    metavar="SECONDS",
+    help="How long to wait for the message. The default is 600.",
+)

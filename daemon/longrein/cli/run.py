@@ -1,14 +1,17 @@
 """`longrein run`."""
 
+import gc
 import sys
 
 import click
 from msgspec.structs import replace
 
+from longrein.api.errors import UserError, leaves
+from longrein.cli.main import EX_SOFTWARE
 from longrein.cli.options import with_paths
 from longrein.config.load import load
 from longrein.config.paths import Paths
-from longrein.config.schema import Settings
+from longrein.config.schema import Config, Settings
 
 
 @click.command("run")
@@ -20,16 +23,41 @@ from longrein.config.schema import Settings
 def command(
     ctx: click.Context, paths: Paths, engine: str | None, transport: str | None, debug: bool
 ) -> None:
-    """Run the daemon in the foreground."""
+    """Run the daemon in the foreground.
+
+    On a terminal, it starts `longrein setup` first if no bot is set up.
+    """
+
+    def read() -> Config:
+        config = load(paths.config)
+        return replace(
+            config,
+            default_engine=engine or config.default_engine,
+            transport=transport or config.transport,
+        )
+
+    if sys.stdin.isatty() and _lacks_a_bot(read()):
+        from longrein.cli import setup
+
+        ctx.invoke(setup.command, paths=paths)
+    gc.disable()  # Importing pyrogram makes many objects and no garbage. The daemon turns it on.
     import anyio
+    import structlog
 
     from longrein.app import daemon, logs
-    from longrein.cli import setup
+    from longrein.app.reload import stamp
 
-    if not paths.config.exists() and not transport and sys.stdin.isatty():
-        ctx.invoke(setup.command, paths=paths)
-    config = load(paths.config)
-    engine, transport = engine or config.default_engine, transport or config.transport
-    settings = Settings(replace(config, default_engine=engine, transport=transport))
+    read_at, settings = stamp(paths.config), Settings(read())
     logs.configure(settings, level="debug" if debug else None)
-    anyio.run(daemon.run, paths, settings)
+    try:
+        anyio.run(daemon.run, paths, settings, read, read_at)
+    except Exception as error:
+        if isinstance(next(leaves(error)), UserError | OSError):
+            raise
+        structlog.get_logger().exception("the daemon failed")  # The log hides the secrets.
+        ctx.exit(EX_SOFTWARE)
+
+
+def _lacks_a_bot(config: Config) -> bool:
+    bot = config.telegram
+    return config.transport == "telegram" and not (bot.bot_token and bot.allowed_users)

@@ -26,5 +26,6 @@ def command(paths: Paths) -> None:
     update(paths.config, {("telegram", key): value for key, value in answers.items()})
     if not config.projects:
         folder = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-        add_project(paths, click.prompt("A project's folder", ".", type=folder), None, default=True)
+        root = click.prompt("A project's folder", ".", type=folder)
+        add_project(paths, root, None, default=True, ask=True)
     click.echo("Next: `longrein login claude`, then `longrein run`.")

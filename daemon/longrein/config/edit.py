@@ -1,33 +1,113 @@
 """Changing the config file without disturbing its comments and order."""
 
+import fcntl
 import os
+import re
 import tempfile
-from collections.abc import Mapping, MutableMapping
+import time
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
+from longrein.api.errors import SetupError
+from longrein.config.keys import Keys, dotted, find, flatten, nest
+from longrein.config.load import check, parse, read
+from longrein.config.schema import Config
 
-from longrein.config.load import check, read
+
+def update(
+    path: Path, values: Mapping[Keys, object], verify: Callable[[Config], object] | None = None
+) -> None:
+    """Set each key, or remove it if its value is None. The file changes only if that is valid."""
+    with _locked(path.resolve().parent):
+        text = _edited(read(path), path, values)
+        if re.search("[\ud800-\udfff]", text):
+            raise SetupError("That is not UTF-8 text.", hint="The config holds nothing else.")
+        config = check(text, path)
+        if verify:
+            verify(config)
+        write_private(path.resolve(), text)
 
 
-def update(path: Path, values: Mapping[tuple[str, ...], object]) -> None:
-    """Set each key, check the result, and only then replace the file."""
-    document = read(path)
-    for (*tables, key), value in values.items():
-        table: MutableMapping[str, Any] = document
-        for name in tables:
-            table = table.setdefault(name, tomlkit.table(is_super_table=name != tables[-1]))
-        table[key] = value
-    check(document, path)
-    write_private(path.resolve(), document.as_string())
+def _edited(text: str, path: Path, values: Mapping[Keys, object]) -> str:
+    """Among dotted keys, tomlkit's new [table] swallows its neighbours, so it is read back."""
+    import tomlkit
+
+    def inline(value: object) -> object:
+        if not isinstance(value, dict):
+            return value
+        (table := tomlkit.inline_table()).update({key: inline(value[key]) for key in value})
+        return table
+
+    wanted = parse(text, path)
+    _apply(wanted, values, lambda value: value)
+    for form in (lambda value: value, inline):
+        _apply(document := tomlkit.parse(text), values, form)
+        with suppress(SetupError):
+            if dict(flatten(parse(document.as_string(), path))) == dict(flatten(wanted)):
+                return document.as_string()
+    raise SetupError(f"That edit does not fit the layout of {path}.", hint="Make it by hand.")
+
+
+def as_written(data: Mapping[str, Any], keys: Keys) -> Keys:
+    """A project's name ignores case, so the file may spell it otherwise."""
+    projects = data.get("projects")
+    if keys[0] != "projects" or len(keys) < 2 or not isinstance(projects, Mapping):
+        return keys
+    alias = next((name for name in projects if name.lower() == keys[1].lower()), keys[1])
+    return ("projects", alias, *keys[2:])
+
+
+def _apply(
+    document: dict[str, Any], values: Mapping[Keys, object], form: Callable[[object], object]
+) -> None:
+    for keys, value in values.items():
+        keys = as_written(document, keys)
+        depth = len(keys) - 1
+        while (table := find(document, keys[:depth])) is None:
+            depth -= 1
+        if not isinstance(table, MutableMapping):
+            raise SetupError(
+                f"{dotted(keys[:depth])} is a value, not a table.", hint="Set it as a whole."
+            )
+        if value is not None:
+            table[keys[depth]] = form(nest(keys[depth + 1 :], value))
+        elif find(document, keys) is not None:
+            del table[keys[-1]]
+
+
+def back_up(path: Path) -> Path:
+    """Move the file aside."""
+    path = path.resolve()
+    backup = path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.bak")
+    path.chmod(0o600)
+    backup.hardlink_to(path)  # Unlike a rename, this never replaces an earlier backup.
+    path.unlink()
+    return backup
 
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file in one step, readable by its owner alone."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    os.replace(draft.name, path)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(handle, "w", encoding="utf-8") as draft:
+            draft.write(text)
+            draft.flush()
+            os.fsync(handle)
+        os.replace(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Two edits at once would lose one."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)

@@ -1,91 +1,138 @@
 """Reading the config file, with errors that name the line."""
 
+import os
 import re
+import tomllib
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomlkit
-from msgspec import inspect
-from tomlkit.exceptions import TOMLKitError
 
 from longrein.api.errors import SetupError
+from longrein.config.faults import Fault, faults
+from longrein.config.keys import dotted, line_of, secrets
 from longrein.config.schema import Config
 
 ALIAS = re.compile(r"[a-z0-9_][a-z0-9_-]{0,31}")
-
-
-def read(path: Path) -> tomlkit.TOMLDocument:
-    """The file as written. One that does not exist is empty."""
-    try:
-        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return tomlkit.document()
-    except UnicodeDecodeError:
-        raise SetupError(f"{path} is not UTF-8 text.", hint="Save it as UTF-8.") from None
-    except (OSError, TOMLKitError) as error:
-        raise SetupError(f"Cannot read {path}: {error}", hint="Mend it and try again.") from None
+ALIAS_HINT = "Use up to 32 letters, digits, _ and -, and each name once."
 
 
 def load(path: Path) -> Config:
-    return check(read(path), path)
+    """The config in a file. One that does not exist is empty."""
+    config = check(read(path), path)
+    _keep_private(path, config)
+    return config
 
 
-def check(document: tomlkit.TOMLDocument, path: Path) -> Config:
-    data = document.unwrap()
-    for keys, known in _unknown_keys(data, inspect.type_info(Config), ()):
-        near = get_close_matches(keys[-1], known, 1, cutoff=0)[0]
-        line = _line_of(keys[-1], document.as_string())
+def read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text.", hint="Save it as UTF-8.") from None
+    except OSError as error:
         raise SetupError(
-            f"{path}, line {line}: unknown key {'.'.join(keys)}.", hint=f"Did you mean {near}?"
-        )
-    _convert(data, path)
-    projects = {}
-    for alias, project in data.get("projects", {}).items():
-        if not ALIAS.fullmatch(alias.lower()) or alias.lower() in projects:
-            raise SetupError(
-                f"{path}: {alias!r} cannot name a project.",
-                hint="Use up to 32 letters, digits, _ and -, and each name once.",
-            )
-        projects[alias.lower()] = project | {
-            "path": str((path.parent / Path(project["path"]).expanduser()).resolve()),
+            f"Cannot read {path}: {error.strerror}.", hint="Check its path and its owner."
+        ) from None
+
+
+def parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r" \(at line (\d+), column \d+\)", str(error))
+        line = int(at[1]) if at else text.rstrip().count("\n") + 1
+        problem = str(error).replace(at[0], "") if at else error
+        raise SetupError(
+            f"{path}, line {line}: this is not valid TOML: {problem}.",
+            hint=_syntax_hint(text.split("\n")[line - 1]),
+        ) from None
+
+
+def check(text: str, path: Path) -> Config:
+    data = parse(text, path)
+    if fault := next(faults(data, Config), None) or next(_conflicts(data), None):
+        where = f"{path}, line {line_of(fault.keys, text)}"
+        raise SetupError(f"{where}: {fault.problem.rstrip('.')}.", hint=fault.hint)
+    projects = {
+        alias.lower(): project
+        | {
+            "path": os.path.realpath(path.parent / os.path.expanduser(project["path"])),
             "sandbox": data.get("sandbox", {}) | project.get("sandbox", {}),
         }
-    default = data.get("default_project", "").lower() or None
-    if default and default not in projects:
-        raise SetupError(
-            f"{path}: default_project is {default}, but there is no [projects.{default}].",
-            hint="Run `longrein init` in the project's folder, or remove the key.",
+        for alias, project in data.get("projects", {}).items()
+    }
+    settled = {
+        "projects": projects,
+        "default_project": data.get("default_project", "").lower() or None,
+        "plugins": {"enabled": []} | data.get("plugins", {}),
+        "telegram": _with_credentials(data.get("telegram", {})),
+    }
+    return msgspec.convert(data | settled, Config, strict=False)
+
+
+def _syntax_hint(line: str) -> str:
+    if odd := re.search(r"[“”‘’„\xa0\u200b\ufeff−–\0]", line):
+        return f"It has the character U+{ord(odd[0]):04X}: retype it as a plain one."
+    return 'Write key = "text", key = 12 or key = ["a", "b"], and each key and [table] once.'
+
+
+def _conflicts(data: dict[str, Any]) -> Iterator[Fault]:
+    """What is wrong although each value has its type."""
+    aliases: set[str] = set()
+    chats: dict[int, str] = {}
+    for alias, project in data.get("projects", {}).items():
+        keys = ("projects", alias)
+        if not ALIAS.fullmatch(alias.lower()) or alias.lower() in aliases:
+            yield Fault(keys, f"{alias!r} cannot name a project", ALIAS_HINT)
+        aliases.add(alias.lower())
+        if not project["path"].strip() or "\0" in project["path"]:
+            yield Fault((*keys, "path"), f"{dotted(keys)}.path is no path", "Name its folder.")
+        chat = msgspec.convert(project.get("chat_id", 0), int, strict=False)
+        if chat and chats.setdefault(chat, alias) != alias:
+            problem = f"{alias} has the same chat_id as {chats[chat]}"
+            yield Fault((*keys, "chat_id"), problem, "Give each chat to one project.")
+    if (default := data.get("default_project", "").lower()) and default not in aliases:
+        yield Fault(
+            ("default_project",),
+            f"default_project is {default}, but there is no [projects.{default}]",
+            "Name another project, or remove the key.",
         )
-    return _convert(data | {"projects": projects, "default_project": default}, path)
+    if data.get("sandbox", {}).get("backend") == "none":
+        problem = "only a project can do without the sandbox"
+        yield Fault(("sandbox", "backend"), problem, "Put it under [projects.NAME.sandbox].")
+    for name, table in data.get("plugins", {}).items():
+        yield from faults(table, list[str] if name == "enabled" else dict, ("plugins", name))
 
 
-def _convert(data: dict[str, Any], path: Path) -> Config:
-    try:
-        return msgspec.convert(data, Config, strict=False)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`")
-        raise SetupError(f"{path}: {problem}.", hint="Mend that value and try again.") from None
+def _with_credentials(telegram: dict[str, Any]) -> dict[str, Any]:
+    """systemd's credentials outrank the file."""
+    telegram, folder = dict(telegram), os.environ.get("CREDENTIALS_DIRECTORY")
+    for key in ("bot_token", "api_hash"):
+        files = [Path(folder, name) for name in (f"secret_{key}", key)] if folder else []
+        values = (*(read(file).strip() for file in files), telegram.get(key, "").strip())
+        telegram[key] = next(filter(None, values), "")
+    return telegram
 
 
-def _unknown_keys(
-    data: object, shape: inspect.Type, keys: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], list[str]]]:
-    if not isinstance(data, dict):
+def exposure(path: Path, config: Config) -> str | None:
+    """What other users can do with the file that they should not."""
+    mode = path.stat().st_mode if path.is_file() else 0
+    if mode & 0o002:
+        return "change"
+    return "read" if mode & 0o044 and secrets(msgspec.to_builtins(config)) else None
+
+
+def _keep_private(path: Path, config: Config) -> None:
+    if not (verb := exposure(path, config)):
         return
-    for key, value in data.items():
-        if isinstance(shape, inspect.DictType):
-            yield from _unknown_keys(value, shape.value_type, (*keys, key))
-        elif isinstance(shape, inspect.StructType):
-            fields = {field.name: field.type for field in shape.fields}
-            if key in fields:
-                yield from _unknown_keys(value, fields[key], (*keys, key))
-            else:
-                yield (*keys, key), list(fields)
+    import logging
 
-
-def _line_of(key: str, text: str) -> int:
-    found = re.search(rf"""(?m)^[^#\n]*?(?<![\w-])["']?{re.escape(key)}["']?\s*[=.\]]""", text)
-    return text.count("\n", 0, found.start()) + 1 if found else 1
+    try:
+        path.chmod(0o600)
+        outcome = f"Other users could {verb} {path}. Its mode is now 0600."
+    except OSError:  # The hardened unit cannot write to the home folder.
+        outcome = f"Other users can {verb} {path}. Run: chmod 600 {path}"
+    logging.getLogger(__name__).warning(outcome)

@@ -66,3 +66,5 @@ class Settings:
 
     def __init__(self, config: Config) -> None:
         self.now = config
+        self.refused: str | None = None  # why the file's latest edit is not in force
+        self.pending: list[str] = []  # the keys whose new values wait for a restart

@@ -1,0 +1,39 @@
+"""What `longrein status` shows."""
+
+import os
+import time
+from typing import Any
+
+from longrein.api.work import Turn
+from longrein.bridge.bridge import Bridge
+from longrein.host.lines import Lines
+
+
+async def serve(bridge: Bridge, client: Lines, request: dict[str, Any]) -> None:
+    settings = bridge.settings
+    await client.send(
+        {
+            "pid": os.getpid(),
+            "config": str(bridge.host.paths.config),
+            "config_refused": settings.refused,
+            "restart_for": settings.pending,
+            "transports": {
+                name: {"connected": bridge.health.get(name, (False,))[0], "bot": transport.name}
+                for name, transport in bridge.transports.items()
+                if name != "console"
+            },
+            "agents": len(bridge.pool.agents),
+            "asks": bridge.asks.pending,
+            "running": [_turn(runner.turn) for runner in bridge.queue.running.values()],
+            "queued": [_turn(turn) for turn in bridge.queue.waiting.values()],
+        }
+    )
+
+
+def _turn(turn: Turn) -> dict[str, object]:
+    return {
+        "context": str(turn.conversation.context),
+        "engine": turn.conversation.engine,
+        "seconds": round(time.time() - (turn.started_at or turn.created_at)),
+        "prompt": turn.request.text[:200],
+    }

@@ -1,0 +1,107 @@
+"""Putting an edited config in force."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anyio
+import msgspec
+import structlog
+
+from longrein.api.errors import SetupError, UserError
+from longrein.app.names import check_names
+from longrein.bridge.bridge import Bridge
+from longrein.config.keys import find
+from longrein.config.schema import Config
+
+log = structlog.get_logger()
+POLL_S = 0.5
+NEED_RESTART = (
+    "transport",
+    "telegram.api_id",
+    "telegram.api_hash",
+    "telegram.bot_token",
+    "telegram.edit_interval_s",
+    "sandbox.backend",
+    "metrics.listen",
+    "log.level",
+    "log.format",
+    "log.file",
+    "plugins.enabled",
+)
+
+
+def transport_table(config: Config, name: str) -> dict[str, Any]:
+    table = config.telegram if name == "telegram" else config.plugins.get(name, {})
+    return dict(msgspec.to_builtins(table))
+
+
+def stamp(path: Path) -> object:
+    """Changes with the file, however an editor saves it and wherever a symlink leads."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+class Reloader:
+    def __init__(self, bridge: Bridge, read: Callable[[], Config], read_at: object) -> None:
+        self._bridge, self._read, self._read_at = bridge, read, read_at
+        self._path = bridge.host.paths.config
+        self._started = msgspec.to_builtins(bridge.settings.now)
+
+    async def watch(self) -> None:
+        """Reload once a changed file has stood still for a moment: it may be half written."""
+        before = self._read_at
+        while True:
+            await anyio.sleep(POLL_S)
+            if before == (before := stamp(self._path)) != self._read_at:
+                self.reload()
+
+    def reload(self) -> None:
+        bridge, settings = self._bridge, self._bridge.settings
+        self._read_at = stamp(self._path)
+        try:
+            config, pending = self._keep_fixed(self._checked())
+        except UserError as error:
+            settings.refused = f"{error} {error.hint}"
+            log.error("the config was not reloaded", why=settings.refused)
+            bridge.tell_owners(
+                "The config was not reloaded, so all the old settings stay in force,"
+                f" allowed_users too.\n{error}\n{error.hint}"
+            )
+            return
+        settings.now = config
+        bridge.host.know(bridge.projects.all)
+        if transport := bridge.transports.get(config.transport):
+            transport.reconfigure(transport_table(config, config.transport))
+        log.info("config reloaded", restart_for=pending)
+        if set(pending) - set(settings.pending):
+            bridge.tell_owners(
+                f"The config is reloaded. Restart longrein for {', '.join(pending)}."
+            )
+        elif settings.refused:
+            bridge.tell_owners("The config is mended, and in force.")
+        settings.refused, settings.pending = None, pending
+
+    def _checked(self) -> Config:
+        if not self._path.exists():
+            raise SetupError(f"{self._path} is gone.", hint="Put it back.")
+        config = self._read()
+        check_names(config, self._bridge.plugins)
+        if "telegram" in self._bridge.transports and not config.telegram.allowed_users:
+            raise SetupError(
+                "telegram.allowed_users is empty.", hint="Name a user, or stop longrein."
+            )
+        return config
+
+    def _keep_fixed(self, config: Config) -> tuple[Config, list[str]]:
+        """The config with what cannot change while the daemon runs put back, and those keys."""
+        data, pending = msgspec.to_builtins(config), []
+        for name in NEED_RESTART:
+            keys = tuple(name.split("."))
+            if (started := find(self._started, keys)) != find(data, keys):
+                pending.append(name)
+                find(data, keys[:-1])[keys[-1]] = started
+        return msgspec.convert(data, Config), pending
