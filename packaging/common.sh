@@ -1,4 +1,7 @@
-# Sourced from the top of the checkout by packaging/quickstart and tests/run.
+# Sourced from the top of the checkout by the scripts in packaging/ and tests/.
+
+# One .deb serves all of these, so it outlives an upgrade of the distribution.
+PYTHONS=(3.11 3.12 3.13 3.14)
 
 # need_packages NAME...: install the Debian packages that are missing, after asking.
 need_packages() {
