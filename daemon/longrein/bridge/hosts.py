@@ -30,7 +30,7 @@ class HostGate:
         self._bridge, self._project = bridge, project
         self.request = request  # none while nobody has prompted the run
         self.turn: Turn | None = None
-        self._always = bridge.store.space("hosts")
+        self._always = bridge.store.space("plugin:hosts")  # /hosts shares it
         self._prefix = f"{KEY_PREFIX}{secrets.token_hex(4)}:"
         self._cards: dict[str, str] = {}  # by host
         self._gathered: dict[str, list[str]] = {}  # by card
