@@ -39,7 +39,8 @@ def install_command(paths: Paths, system: bool | None, credential: bool) -> None
 def uninstall_command(paths: Paths) -> None:
     """Stop longrein and remove its unit. The config, the state and your projects stay."""
     if not (unit := Unit.installed()):
-        return click.echo("The service is not installed.")
+        click.echo("The service is not installed.")
+        return
     unit.uninstall()
     click.echo(f"Removed {unit.name}. Kept {paths.config} and {paths.state}.")
     if unit.credential.exists():
