@@ -1,10 +1,90 @@
-"""What an engine keeps on disk and how it logs in."""
+"""What an engine keeps on disk and how it logs in: data and pure functions, for `host` to act on.
+
+Every path is relative to a home folder, be it the person's or a project's in the sandbox.
+"""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from msgspec import Struct
+
+from longrein.api.history import Transcript
+
+Document = dict[str, Any]
+
+
+class Login(Struct, frozen=True, kw_only=True):
+    """The engine's own login, which runs in an empty home folder."""
+
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    files: dict[str, Document] = {}  # put there first
+    advice: str = ""  # shown first
+    file: str | None = None  # the JSON file that it leaves; without one, it prints a token
+    rotating: frozenset[str] = frozenset()  # the keys in `file` that a refresh changes
+    from_key: Callable[[str], Document] | None = None  # `file`, if it takes a key only from there
+
+
+class Needs(Struct, frozen=True, kw_only=True):
+    """What one project's copy of a settings file is made from."""
+
+    theirs: Document  # the person's file; empty if there is none
+    ours: Document  # the project's own, if it is `writable`
+    project: str
+    mcp_servers: tuple[str, ...]  # those of the person's that the project has opted into
+    env: Mapping[str, str]  # the agent's
+    logged_in: bool  # by `Login.file`
+
+
+class Adapted(Struct, frozen=True):
+    document: Document
+    left_out: tuple[str, ...] = ()
+
+
+class SettingsFile(Struct, frozen=True):
+    """A JSON or TOML file of the person's, of which the sandbox gets an adapted copy."""
+
+    path: str
+    adapt: Callable[[Needs], Adapted]
+    writable: bool = False  # the engine keeps state of its own in it
+
+
+class Transcripts(ABC):
+    """One file of lines for each conversation, which the engine only appends to."""
+
+    root: str
+    depth = 1  # how many folders lie between `root` and a transcript
+
+    @abstractmethod
+    def token(self, name: str) -> str | None:
+        """The resume token in a file's name. None if the file is no conversation."""
+
+    def folder(self, directory: str) -> str | None:
+        """The folder in `root` for a working directory, if the engine sorts them so."""
+        return None
+
+    def directory(self, head: bytes) -> str | None:
+        """Where it began, if its first bytes say. Empty if it is no person's conversation."""
+        found = re.search(rb'"cwd": ?("(?:[^"\\]|\\.)*")', head)
+        try:
+            return json.loads(found[1]) if found else None
+        except ValueError:
+            return ""
+
+    @abstractmethod
+    def parse(self, lines: Iterable[bytes]) -> Transcript:
+        """Any run of its lines. Those that cannot be read are skipped."""
 
 
 class State(Struct, frozen=True, kw_only=True):
     key_variable: str | None = None  # takes an API key
-    token_variable: str | None = None  # takes the token that `login_args` prints
-    login_args: tuple[str, ...] = ()
+    token_variable: str | None = None  # takes the token that the login prints
     url_variable: str | None = None  # points the engine at another API
+    login: Login | None = None
+    personal: tuple[str, ...] = ()  # globs of the person's instructions, skills and the like
+    settings: tuple[SettingsFile, ...] = ()
+    transcripts: Transcripts | None = None
+    terminal_args: Callable[[str | None], tuple[str, ...]] | None = None  # opens a token's session

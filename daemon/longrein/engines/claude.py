@@ -6,8 +6,8 @@ import uuid
 from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.api.events import Action, Ask, Background, Completed, Gate, Plan, Task
 from longrein.api.inputs import Answer, Prompt, Steer, StopTask
-from longrein.api.state import State
 from longrein.engines import claude_asks, tools
+from longrein.engines.claude_state import STATE
 from longrein.engines.turns import DISCARDED, PLANNING, TurnCodec
 from longrein.engines.wire import Json, content, get, rows, table, text, total
 
@@ -30,12 +30,7 @@ class Claude(Engine):
         {"steer", "images", "approvals", "questions", "plan", "compact", "model", "fork", "gate"}
     )
     reasoning_levels = ("low", "medium", "high", "xhigh", "max")
-    state = State(
-        key_variable="ANTHROPIC_API_KEY",
-        token_variable="CLAUDE_CODE_OAUTH_TOKEN",
-        login_args=("setup-token",),
-        url_variable="ANTHROPIC_BASE_URL",
-    )
+    state = STATE
 
     def launch(self, setup: Setup) -> Launch:
         args = ["-p", "--input-format", "stream-json", "--output-format", "stream-json"]

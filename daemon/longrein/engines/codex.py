@@ -8,6 +8,7 @@ from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.api.events import Action, Approval, Background, Completed, Task
 from longrein.api.inputs import Answer, Prompt, Steer, StopTask
 from longrein.engines import codex_items, providers, tools
+from longrein.engines.codex_state import STATE
 from longrein.engines.rpc import RpcCodec, Then
 from longrein.engines.wire import Json, get, rows, table, text, total
 
@@ -22,6 +23,7 @@ class Codex(Engine):
         {"steer", "images", "approvals", "questions", "plan", "compact", "model", "fork"}
     )
     reasoning_levels = ("minimal", "low", "medium", "high", "xhigh")
+    state = STATE
 
     def launch(self, setup: Setup) -> Launch:
         args = ("app-server", "-c", "analytics.enabled=false")

@@ -5,6 +5,7 @@ from longrein.api.events import Steered
 from longrein.api.inputs import Steer
 from longrein.engines import providers
 from longrein.engines.acp import AcpCodec
+from longrein.engines.gemini_state import STATE
 
 
 class Gemini(Engine):
@@ -14,6 +15,7 @@ class Gemini(Engine):
     install = "npm install -g @google/gemini-cli"
     resume_forms = ("gemini --resume", "gemini -r")
     abilities = frozenset({"images", "approvals", "plan", "model"})
+    state = STATE
 
     def launch(self, setup: Setup) -> Launch:
         # It reads a project's instructions only in a trusted folder. The sandbox is the boundary.

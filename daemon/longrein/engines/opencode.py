@@ -5,6 +5,7 @@ import json
 from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.engines import providers
 from longrein.engines.acp import AcpCodec
+from longrein.engines.opencode_state import STATE
 
 _ASKING = {"bash": "ask", "edit": "ask", "webfetch": "ask"}
 
@@ -22,6 +23,7 @@ class OpenCode(Engine):
     )
     abilities = frozenset({"steer", "images", "approvals", "plan", "compact", "model"})
     reasoning_levels = ("minimal", "low", "medium", "high", "xhigh", "max")
+    state = STATE
 
     def launch(self, setup: Setup) -> Launch:
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}

@@ -11,6 +11,7 @@ from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.api.events import Action, Completed, Option, Phase, Question, Questions
 from longrein.api.inputs import Answer, Prompt, Steer
 from longrein.engines import providers, tools
+from longrein.engines.pi_state import STATE
 from longrein.engines.turns import TurnCodec, literal
 from longrein.engines.wire import Json, content, get, rows, table, text, total
 
@@ -27,6 +28,7 @@ class Pi(Engine):
     resume_forms = ("pi --session",)
     abilities = frozenset({"steer", "images", "questions", "compact", "model", "fork"})
     reasoning_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+    state = STATE
 
     def launch(self, setup: Setup) -> Launch:
         # It reads a project's skills only in a trusted folder. The sandbox is the boundary.

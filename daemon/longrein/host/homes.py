@@ -1,14 +1,26 @@
-"""Each project's home folder in the sandbox, and the engines' logins."""
+"""Each project's home folder in the sandbox, and what an engine finds there."""
 
 import hashlib
-import json
 import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from longrein.api.engine import Engine
+import anyio
+
+from longrein.api.engine import Engine, read_json
+from longrein.api.errors import UserError
+from longrein.api.state import Adapted, Needs, SettingsFile
+from longrein.config.edit import write_private
 from longrein.config.paths import Paths
 from longrein.config.schema import Project
+from longrein.host import personal
+from longrein.host.beneath import Beneath
+from longrein.host.logins import Logins
 from longrein.host.sandbox import writable
+
+_LARGEST_SETTINGS = 8 * 2**20
+_NAMED = 12
 
 
 def project_key(project: Project) -> str:
@@ -20,22 +32,114 @@ def project_key(project: Project) -> str:
 class Homes:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
+        self._logins = Logins(paths)
+        self._lent = anyio.Event()
 
     def home(self, project: Project) -> Path:
         home = self._paths.state / "projects" / project_key(project) / "home"
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return home
 
-    def mounts(self, project: Project, engine: Engine | None) -> list[str]:
-        return writable(self.home(project), self._paths.home)
-
-    def login_file(self, engine: Engine) -> Path:
-        return self._paths.state / "logins" / f"{engine.id}.json"
+    def mounts(
+        self, project: Project, engine: Engine | None, env: Mapping[str, str] | None = None
+    ) -> list[str]:
+        """The project's home and, for an agent that gets `env`, its set-up and its login."""
+        mounts = writable(self.home(project), self._paths.home)
+        if engine:
+            env = self.login(engine) if env is None else env
+            mounts += personal.shown(self._paths.home, engine.state.personal)
+            mounts += self._settings(project, engine, env)
+            mounts += self._login_file(project, engine, env)
+        return mounts
 
     def login(self, engine: Engine) -> dict[str, str]:
-        """What `longrein login` stored, else the engine's own variables from our environment."""
-        if (file := self.login_file(engine)).exists():
-            return dict(json.loads(file.read_bytes()))
-        state = engine.state
-        names = (state.key_variable, state.token_variable, state.url_variable)
-        return {name: os.environ[name] for name in names if name and name in os.environ}
+        """An agent's variables. They change with its login and with the person's settings."""
+        files = (file.path for file in engine.state.settings if not file.writable)
+        stamps = [personal.stamp(self._paths.home / path) for path in files]
+        version = "-".join(str(stamp[1]) for stamp in stamps if stamp)
+        return self._logins.variables(engine) | ({"LONGREIN_SETTINGS": version} if version else {})
+
+    def describe(self, project: Project, engines: Iterable[Engine]) -> list[str]:
+        """What the project's agents do not get of the person's set-up."""
+        described = []
+        for engine in engines:
+            try:
+                adapted = [self._adapt(project, engine, file, {}) for file in engine.state.settings]
+            except UserError as error:
+                described.append(str(error))
+                continue
+            names = [name for file in adapted for name in file.left_out]
+            names.sort(key=lambda name: not name.startswith("MCP "))
+            more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+            if names:
+                line = f"left out of your {engine.id} set-up: {', '.join(names[:_NAMED])}{more}"
+                opener = " (sandbox.mcp_servers admits a server)" * names[0].startswith("MCP ")
+                described.append(line + opener)
+        return described
+
+    async def share_logins(self) -> None:
+        """For ever: when one project's agent refreshes a token, pass it on to the others."""
+        if not self._logins.lending():
+            await self._lent.wait()
+        from watchfiles import awatch
+
+        changes = awatch(
+            self._logins.folder,
+            watch_filter=lambda _, path: Path(path).parent.name == "lent",
+            debounce=100,
+            step=20,
+            yield_on_timeout=True,
+        )
+        async for _ in changes:
+            for engine_id in self._logins.lending():
+                with suppress(OSError):  # It is tried again at the next change or timeout.
+                    await anyio.to_thread.run_sync(self._logins.reconcile, engine_id)
+
+    def _settings(self, project: Project, engine: Engine, env: Mapping[str, str]) -> Iterator[str]:
+        home = Beneath(self.home(project))
+        for file in engine.state.settings:
+            saved = home.read(file.path, _LARGEST_SETTINGS)
+            document = self._adapt(project, engine, file, env, saved).document
+            if file.writable:
+                if document != read_json(saved or b"{}"):
+                    with home.replace(file.path) as new:
+                        new.write(personal.encode_settings(file.path, document).encode())
+            elif document:
+                copy = home.root.with_name("settings") / file.path
+                text = personal.encode_settings(file.path, document)
+                if not copy.exists() or copy.read_text() != text:
+                    write_private(copy, text)
+                yield from ("--ro-bind", str(copy), str(self._paths.home / file.path))
+            elif saved == b"":
+                home.remove(file.path)  # An earlier mount point, which is no valid file.
+
+    def _adapt(
+        self,
+        project: Project,
+        engine: Engine,
+        file: SettingsFile,
+        env: Mapping[str, str],
+        saved: bytes | None = None,
+    ) -> Adapted:
+        stored = self._logins.stored(engine.id)
+        needs = Needs(
+            theirs=personal.read_settings(self._paths.home / file.path),
+            ours=read_json(saved) if saved and file.writable else {},
+            project=project.path,
+            mcp_servers=getattr(project.sandbox, "mcp_servers", ()),
+            env=env,
+            logged_in=bool(stored and stored.file),
+        )
+        return file.adapt(needs)
+
+    def _login_file(self, project: Project, engine: Engine, env: Mapping[str, str]) -> list[str]:
+        if not engine.state.login or not (path := engine.state.login.file):
+            return []
+        if copy := self._logins.lend(engine, project_key(project), env):
+            if copy.parent.name == "lent":
+                self._lent.set()
+            return writable(copy, self._paths.home / path)
+        home = Beneath(self.home(project))
+        if home.read(path, 1) == b"":
+            home.remove(path)
+        return []

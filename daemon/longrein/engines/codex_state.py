@@ -1,0 +1,87 @@
+"""What Codex keeps on disk."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from longrein.api.history import Said, Transcript
+from longrein.api.state import Adapted, Login, Needs, SettingsFile, State, Transcripts
+from longrein.engines.settings_state import without_secrets
+from longrein.engines.tree_state import Block, decoded, text_of
+
+_DROPPED = (
+    *("cli_auth_credentials_store", "forced_login_method", "shell_environment_policy.set"),
+    *("notify", "otel", "sqlite_home", "log_dir"),
+)
+
+
+class _Item(Struct):
+    type: str = ""
+    content: list[Block] = []
+
+
+class _Event(Struct):
+    type: str = ""
+    turn_id: str | None = None
+    message: str = ""
+    item: _Item = _Item()
+
+
+class _Line(Struct):
+    type: str
+    payload: _Event
+
+
+class _Transcripts(Transcripts):
+    root = ".codex/sessions"
+    depth = 3
+
+    def token(self, name: str) -> str | None:
+        found = re.fullmatch(r"rollout-[\dT-]{19}-([0-9a-f-]{36})\.jsonl", name)
+        return found[1] if found else None
+
+    def directory(self, head: bytes) -> str | None:
+        return "" if b'"source":{"subagent"' in head else super().directory(head)
+
+    def parse(self, lines: Iterable[bytes]) -> Transcript:
+        said: list[Said] = []
+        for line in decoded((line for line in lines if b'"event_msg"' in line[:120]), _Line):
+            event = line.payload
+            kind = event.item.type if event.type == "item_completed" else event.type
+            text = event.message or text_of(event.item.content)
+            if kind in ("UserMessage", "user_message") and text:
+                said.append(Said("user", text))
+            elif kind in ("AgentMessage", "agent_message") and text:
+                said.append(Said("assistant", text))
+            elif kind == "task_complete" and said and said[-1].role == "assistant":
+                said[-1] = Said("assistant", said[-1].text, said[-1].mark or event.turn_id or "")
+        return Transcript(tuple(said))
+
+
+def _config(needs: Needs) -> Adapted:
+    adapted = without_secrets(needs, drop=_DROPPED, mcp="mcp_servers")
+    trust = {needs.project: {"trust_level": "trusted"}}  # Theirs names their other projects.
+    return Adapted(adapted.document | {"projects": trust}, adapted.left_out)
+
+
+STATE = State(
+    key_variable="OPENAI_API_KEY",
+    url_variable="OPENAI_BASE_URL",
+    login=Login(
+        args=("login", "--device-auth"),
+        file=".codex/auth.json",
+        rotating=frozenset({"id_token", "access_token", "refresh_token", "last_refresh"}),
+        from_key=lambda key: {"auth_mode": "apikey", "OPENAI_API_KEY": key},
+    ),
+    personal=(
+        *(".codex/AGENTS*.md", ".codex/prompts", ".codex/rules", ".codex/agents"),
+        *(".codex/skills/[!.]*", ".codex/plugins/cache", ".agents/skills"),
+    ),
+    settings=(SettingsFile(".codex/config.toml", _config),),
+    transcripts=_Transcripts(),
+    terminal_args=lambda token: (
+        *(("resume", token) if token else ()),
+        "--sandbox=danger-full-access",  # Its own sandbox cannot start inside ours.
+    ),
+)
