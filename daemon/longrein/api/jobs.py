@@ -1,11 +1,14 @@
 """How a command touches a project: through jobs in that project's sandbox."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
 
 from longrein.api.work import Context
+
+if TYPE_CHECKING:
+    from longrein.api.repositories import Repositories
 
 
 class Result(Struct, frozen=True):
@@ -23,6 +26,9 @@ class Result(Struct, frozen=True):
 
 
 class Jobs(Protocol):
+    @property
+    def git(self) -> "Repositories": ...
+
     async def run(
         self,
         context: Context,
@@ -37,6 +43,12 @@ class Jobs(Protocol):
         self, context: Context, argv: Sequence[str], on_output: Callable[[bytes], None]
     ) -> int:
         """Run a command as the agent would, network included. Cancelling ends it."""
+
+    async def compute(self, module: str, stdin: bytes, *, timeout_s: float = 30) -> Result:
+        """Run a Python module in an empty sandbox: for work that would hold up the daemon."""
+
+    def background(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Start work that nobody waits for. A restart ends it."""
 
     def describe(self, context: Context) -> list[str]:
         """Lines that say how this project is sandboxed."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from longrein.api.jobs import Result
 from longrein.api.work import Context
 from longrein.bridge.hosts import HostGate
 from longrein.bridge.origin import Origin
+from longrein.bridge.use.repositories import UseRepositories
+from longrein.host.compute import compute
 from longrein.host.worktrees import Worktree
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 class UseJobs:
     def __init__(self, bridge: Bridge, origin: Origin) -> None:
         self._bridge, self._origin, self._host = bridge, origin, bridge.host
+        self.git = UseRepositories(bridge)
 
     async def run(
         self,
@@ -53,6 +56,12 @@ class UseJobs:
                     await run.wait()
                 gate.close()
                 run.discard()
+
+    async def compute(self, module: str, stdin: bytes, *, timeout_s: float = 30) -> Result:
+        return await compute(self._host, module, stdin, timeout_s)
+
+    def background(self, work: Callable[[], Awaitable[object]]) -> None:
+        self._bridge.spawn(work)
 
     def describe(self, context: Context) -> list[str]:
         return self._host.describe(self._bridge.projects.get(context.project))

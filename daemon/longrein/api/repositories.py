@@ -1,0 +1,53 @@
+"""How a command reaches a project's real repository, which no agent can write."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from longrein.api.jobs import Result
+from longrein.api.work import Context
+
+
+class Checkout(Struct, frozen=True):
+    path: str
+    linked: bool  # a branch's worktree, not the project's own folder
+    identity: str  # differs once it has been removed and made again
+
+
+class Repositories(Protocol):
+    """A script is bash that stops at the first failure, and runs in the context's folder.
+
+    It has a sandbox without the network, the agent's home or git's hooks. `$COMMON` names what
+    all worktrees of the repository share.
+    """
+
+    def checkout(self, context: Context) -> Checkout | None:
+        """None if the worktree does not exist, or the project is no repository."""
+
+    def worktrees(self, project: str) -> list[Context]: ...
+
+    async def look(self, context: Context, script: str, *args: str) -> Result:
+        """Files and repository are read-only, so it can run beside a turn."""
+
+    async def keep(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
+        """Like `look`, with `$STORE`: a folder that lasts as long as the worktree does.
+
+        No agent sees that folder. `write` makes the files writable.
+        """
+
+    async def furnish(self, context: Context, script: str, *args: str) -> Result:
+        """Like `look`, but in the project's own folder, with the worktree `$TARGET` writable."""
+
+    async def change(
+        self, context: Context, script: str, *args: str, stdin: bytes = b"", files: bool = False
+    ) -> Result:
+        """The repository is writable. The folder is empty, unless `files` makes it writable too."""
+
+    async def trusted(
+        self, context: Context, argv: Sequence[str], *, timeout_s: float = 120
+    ) -> Result:
+        """Run git or `gh` with the person's network and credentials, and without a work tree."""
+
+    async def remove(self, context: Context) -> list[str]:
+        """Delete a worktree and all in it, within `exclusive(cold=True)`. Returns notes."""

@@ -1,0 +1,79 @@
+"""/branches: a project's worktrees, and their removal."""
+
+from contextlib import suppress
+
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.messages import Button
+from longrein.api.text import bold, count, join, lines
+from longrein.api.work import Context
+from longrein.commands.git import figures, landing, remote, removal
+from longrein.commands.git.shared import aim, busy, button, context_of, existing, label, turner
+
+PAGE = 8
+_PRUNED_AT_ONCE = 30  # as many as a message can name
+
+
+class Branches(Command):
+    id = "branches"
+    description = "List and remove worktrees"
+    slow = True
+
+    async def run(self, use: Invocation) -> None:
+        context, rest = aim(use)
+        if rest:
+            raise UserError("/branches takes only a project.", hint="Usage: /branches [/project]")
+        project = Context(context.project)
+        existing(use, project)
+        worktrees, stale = use.jobs.git.worktrees(project.project), ""
+        if worktrees and await remote.has_origin(use, project):
+            stale = await remote.fetch(use, project, (await landing.survey(use, project)).base)
+            for worktree in worktrees:
+                with suppress(UserError):  # Without gh, a branch is merged only if git says so.
+                    await remote.pull_request(use, worktree)
+        await figures.measure_all(use, worktrees)
+        self._list(use, project, 0, stale)
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        verb, context, rest = args[0], context_of(args[1]), args[2:]
+        if verb == "list":
+            self._list(use, context, int(rest[0]))
+        elif verb == "prune":
+            said = []
+            for worktree in (Context(context.project, branch) for branch in rest):
+                if use.jobs.git.checkout(worktree):
+                    text, question = await removal.remove(use, worktree)
+                    said.append(f"Kept {worktree}: it has new work." if question else text)
+            use.chat.show(lines(*said) or "They are gone already.")
+        else:
+            agreed, keep = "".join(rest), verb == "shelve"
+            use.chat.show(*await removal.remove(use, context, agreed=agreed, keep_branch=keep))
+
+    def _list(self, use: Invocation, project: Context, page: int, note: str = "") -> None:
+        found = {c: figures.stored(use, c) for c in use.jobs.git.worktrees(project.project)}
+        if not found:
+            use.chat.show(f"{project} has no worktrees. A prompt that begins with @name makes one.")
+            return
+        spent = [c for c, known in found.items() if known and known.spent and not busy(use, c)]
+        pages = -(-len(found) // PAGE)
+        page = min(page, pages - 1)
+        shown = list(found)[page * PAGE : (page + 1) * PAGE]
+        rows: list[tuple[Button, ...]] = [
+            (
+                button(label(f"@{c.branch}", 30), "board", "open", c),
+                button(f"Remove {label(c.branch or '', 20)}", self.id, "remove", c),
+            )
+            for c in shown
+        ]
+        rows.append(turner(self.id, ("list", str(project)), page, pages))
+        names = [context.branch or "" for context in spent[:_PRUNED_AT_ONCE]]
+        if names:
+            prune = f"Prune {len(names)} merged"
+            rows.append((button(prune, self.id, "prune", project, *names, once=True),))
+        text = lines(
+            bold(f"{project} · {count(len(found), 'worktree')}"),
+            *(join(" · ", (f"@{c.branch}", str(found[c] or "unreadable"))) for c in shown),
+            f"\nMerged, with nothing else in them: {', '.join(label(n, 60) for n in names)}" if names else None,
+            note,
+        )
+        use.chat.show(text, tuple(row for row in rows if row))

@@ -1,0 +1,71 @@
+"""A checkpoint on each side of a turn, and the buttons under one that changed something."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from longrein.api.command import Invocation
+from longrein.api.text import Rich, shorten
+from longrein.api.turns import Addition, Hook
+from longrein.api.work import Conversation, Turn
+from longrein.commands.git import snapshots, steps
+from longrein.commands.git.shared import button, existing
+
+_PRUNE_EVERY = 10  # turns
+
+
+class Checkpoints(Hook):
+    def __init__(self) -> None:
+        self._unprompted: dict[str, Conversation] = {}  # by directory
+
+    async def prepare(self, use: Invocation, turn: Turn, report: Callable[[str], None]) -> None:
+        """By the time of the checkpoint, the engine may have given the conversation a token."""
+        self._unprompted[turn.conversation.directory] = turn.conversation
+
+    async def before_tools(self, use: Invocation, turn: Turn) -> None:
+        conversation = self._unprompted.pop(turn.conversation.directory, turn.conversation)
+        context = conversation.context
+        if turn.request.mode == "compact" or not use.jobs.git.checkout(context):
+            return
+        before, _ = await snapshots.take(use.jobs.git, context)
+        known = steps.load(use, context)
+        known.open = steps.Step(
+            turn=turn.id,
+            prompt=shorten(turn.request.text, 80),
+            at=time.time(),
+            conversation=conversation,
+            mark="".join(earlier.mark for earlier in use.turns.recent(conversation)),
+            before=before,
+            after=before,
+        )
+        steps.save(use, context, known)
+
+    async def after(self, use: Invocation, turn: Turn) -> Addition:
+        context, git = turn.conversation.context, use.jobs.git
+        if not git.checkout(context):
+            return Addition()
+        known = steps.load(use, context)
+        if not (step := known.open) or step.turn != turn.id:
+            return Addition()
+        if turn.acted:
+            after, size = await snapshots.take(git, context, step.before)
+            step = replace(step, after=after, size=size)
+        known.done.append(step)
+        known.open, known.undone, known.taken = None, [], known.taken + 1
+        steps.save(use, context, known)
+        if known.taken % _PRUNE_EVERY == 0:
+            kept = [side for one in known.done for side in (one.before, one.after)]
+            use.jobs.background(partial(snapshots.prune, git, context, kept))
+        if not step.changed:
+            return Addition()
+        what = f"turn {turn.id}" if step.size.files else "branch"
+        row = [
+            button("Diff", "diff", "open", context, what),
+            button("Undo", "undo", "back", context, str(turn.id)),
+        ]
+        if existing(use, context).linked:
+            row.append(button("Land", "land", "open", context))
+        text = str(step.size) if step.size.files else "Only the commits changed."
+        return Addition(Rich(text), (tuple(row),))

@@ -1,0 +1,40 @@
+# $1 is `list` or `patch`, $2 the most bytes to print, and $3 what to compare: `trees`, `branch` or
+# `words`. $4 counts the words that follow; the rest are the only paths wanted, if there are any.
+form=$1 limit=$2 kind=$3
+words=("${@:5:$4}")
+shift $((4 + $4))
+options=() revisions=() paths=() before=
+
+if [ "$kind" = trees ]; then
+    revisions=("${words[@]}")
+elif [ "$kind" = branch ]; then
+    revisions=("$(fork_point)")
+else
+    for word in "${words[@]}"; do
+        if [ "$before" = -- ]; then paths+=("$word"); continue; fi
+        if [ "$word" = -- ]; then :
+        elif [[ $word == -* || $before == -[SGIO] ]]; then options+=("$word")
+        elif [ -n "$(git rev-parse --revs-only "$word" 2>/dev/null)" ]; then revisions+=("$word")
+        elif [ -e "$word" ] || [[ $word == *[*?:[]* ]] ||
+            [ -n "$(git ls-files --with-tree="$(last)" -- "$word")" ]; then paths+=("$word")
+        else echo "$word is neither a revision nor a path" >&2; exit 1
+        fi
+        before=$word
+    done
+    [ ${#revisions[@]} -gt 0 ] || revisions=("$(last)")
+fi
+[ "$kind" = trees ] || with_untracked
+if [ $# -gt 0 ]; then
+    paths=()
+    for path; do printf -v path ':(literal)%b' "$path"; paths+=("$path"); done
+fi
+
+if [ "$form" = list ]; then
+    command=(git diff -z --raw --numstat)
+else
+    command=(git -c core.bigFileThreshold=4m diff --patch --src-prefix=a/ --dst-prefix=b/)
+fi
+"${command[@]}" -M "${options[@]}" --no-ext-diff --no-textconv --no-color "${revisions[@]}" \
+    -- "${paths[@]}" | head -c "$limit"
+status=${PIPESTATUS[0]}
+[ "$status" = 141 ] || exit "$status"

@@ -1,0 +1,93 @@
+"""How a worktree stands to its base. The figures are stored, so that a list needs no git."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+import anyio
+import msgspec
+from msgspec import Struct
+
+from longrein.api.command import Invocation
+from longrein.api.errors import UserError
+from longrein.api.text import join
+from longrein.api.work import Context
+from longrein.commands.git.shared import existing, output, records, script
+from longrein.commands.git.snapshots import Size
+
+_NAMED = 8
+_AT_ONCE = 2
+
+
+class Figures(Struct, frozen=True, kw_only=True):
+    identity: str
+    base: str
+    head: str
+    own: str  # the tip of the branch that the worktree is named for
+    size: Size  # of all its work, committed or not
+    ahead: int
+    behind: int
+    merged: bool  # the base has all that its commits did
+    commits: tuple[str, ...]  # the newest of those ahead
+    loose: int  # files with uncommitted changes
+    files: tuple[str, ...]  # the first of them
+    fingerprint: str  # changes with any further work
+
+    @property
+    def spent(self) -> bool:
+        """Nothing would be lost with it."""
+        return self.merged and not self.loose
+
+    def __str__(self) -> str:
+        size = self.size.lines if self.size.files and not self.spent else None
+        return join(" · ", (size, f"↑{self.ahead} ↓{self.behind}")).text
+
+
+def configured_base(use: Invocation, context: Context) -> str:
+    return use.scope.project(context.project).worktree_base or ""
+
+
+def stored(use: Invocation, context: Context) -> Figures | None:
+    figures = use.memory("figures").get(str(context))
+    return msgspec.convert(figures, Figures) if figures else None
+
+
+async def measure(use: Invocation, context: Context) -> Figures:
+    checkout = existing(use, context)
+    args = (configured_base(use, context), context.branch or "")
+    result = await use.jobs.git.look(context, script("standing", "measure"), *args)
+    found = records(output(result, f"read {context}"))
+    commits, loose, [head] = found.get("commit", []), found.get("loose", []), found["head"]
+    [own] = found.get("own", [head])
+    accepted = use.memory("pulls").get(str(context), {}).get("merged")
+    figures = Figures(
+        identity=checkout.identity,
+        base=found["base"][0],
+        head=head,
+        own=own,
+        size=Size.read(found["size"][0]),
+        ahead=len(commits),
+        behind=int(found.get("behind", ["0"])[0]),
+        merged=not commits or "absorbed" in found or accepted == head == own,
+        commits=tuple(commits[:_NAMED]),
+        loose=len(loose),
+        files=tuple(loose[:_NAMED]),
+        fingerprint=hashlib.blake2s(f"{head}{own}{found['stamp']}".encode()).hexdigest()[:16],
+    )
+    if figures != stored(use, context):
+        use.memory("figures").set(str(context), figures)
+    return figures
+
+
+async def measure_all(use: Invocation, contexts: Iterable[Context]) -> None:
+    """Those that cannot be measured keep their last figures."""
+    waiting = iter(contexts)
+
+    async def work() -> None:
+        for context in waiting:
+            with suppress(UserError):
+                await measure(use, context)
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(_AT_ONCE):
+            tasks.start_soon(work)

@@ -1,0 +1,23 @@
+# How the worktree stands to its base. $1 is the branch that it is named for.
+with_untracked
+fork=$(fork_point)
+printf 'base %s\0head %s\0size %s\0' "$base" "$head" "$(git diff -M --shortstat "$fork" --)"
+git diff -z --name-only --no-renames --ignore-submodules=none "$(last)" -- >/tmp/loose
+# A repository inside goes with the folder, and its commits may be nowhere else.
+git ls-files -zo --exclude-standard >>/tmp/loose
+git ls-files -zs | sed -zn 's/^160000 [^\t]*\t//p' | while IFS= read -rd '' path; do
+    [ ! -d "$path/.git" ] || printf '%s/\0' "$path"
+done >>/tmp/loose
+sed -z 's/^/loose /' /tmp/loose
+printf 'stamp %s\0' "$(xargs -0r stat -c '%n %s %y' -- </tmp/loose 2>&1 | cksum)"
+
+[ -n "$head" ] || exit 0
+own=$(git rev-parse -q --verify "refs/heads/$1" || echo "$head")
+printf 'own %s\0behind %s\0' "$own" "$(git rev-list --count "$head" "${tips[@]}" "^$head")"
+git log -z --format='commit %s' "$head" "$own" --not "${tips[@]}" --
+# After a squash or a rebase the commits are not in the base, but merging them adds nothing.
+[ "$own" = "$head" ] && [ "$fork" != "$head" ] || exit 0
+for tip in "${tips[@]}"; do
+    tree=$(git merge-tree --write-tree "$tip" "$head" 2>/dev/null) || continue
+    [ "$tree" != "$(git rev-parse "$tip^{tree}")" ] || printf 'absorbed \0'
+done

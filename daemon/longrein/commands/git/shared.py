@@ -1,0 +1,110 @@
+"""Finding the worktree that a command means, and reading what its scripts print."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+from longrein.api.command import Invocation
+from longrein.api.errors import UserError
+from longrein.api.jobs import Result
+from longrein.api.messages import Button, Call, Keyboard
+from longrein.api.repositories import Checkout
+from longrein.api.text import Rich, code, lines
+from longrein.api.work import Context, Conversation
+
+Card = tuple[Rich, Keyboard]
+
+
+@cache
+def script(*names: str) -> str:
+    """The named `.sh` files of this package, one after the other."""
+    return "\n".join((files(__package__) / f"{name}.sh").read_text() for name in names)
+
+
+def output(result: Result, doing: str, hint: str = "Mend that, then try again.") -> bytes:
+    if result.status:
+        said = result.complaint or result.text.strip()
+        raise UserError(f"git could not {doing}: {said[-1500:]}", hint=hint)
+    return result.stdout
+
+
+def records(printed: bytes) -> dict[str, list[str]]:
+    """Values by name, from `name value` records that each end in a NUL."""
+    found: dict[str, list[str]] = {}
+    for record in printed.decode(errors="replace").split("\0")[:-1]:
+        name, _, value = record.partition(" ")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+def aim(use: Invocation) -> tuple[Context, str]:
+    """The context that the arguments name, else the scope's; and the rest of the arguments."""
+    if re.match(r"[/@]\w", use.args):
+        conversation, rest = use.scope.resolve(use.args)
+        return conversation.context, rest
+    if context := use.scope.context():
+        return context, use.args
+    raise UserError("No project is chosen here.", hint="Pick one with /projects.")
+
+
+def existing(use: Invocation, context: Context) -> Checkout:
+    if checkout := use.jobs.git.checkout(context):
+        return checkout
+    if context.branch:
+        raise UserError(f"{context} has no worktree.", hint="/branches lists those that exist.")
+    raise UserError(f"{context} is not a git repository.", hint="Run `git init` there.")
+
+
+def conversation_in(use: Invocation, context: Context) -> Conversation:
+    """The one that last worked there, else a new one."""
+    current = use.scope.conversation()
+    if current and current.context == context:
+        return current
+    latest = (turn.conversation for turn in use.turns.latest())
+    return next((c for c in latest if c.context == context), None) or use.scope.begin(context)
+
+
+def instruct(use: Invocation, context: Context, prompt: str) -> None:
+    conversation = conversation_in(use, context)
+    use.scope.switch(conversation)
+    use.turns.submit(conversation, prompt)
+
+
+def busy(use: Invocation, context: Context) -> bool:
+    return any(turn.conversation.context == context for turn in use.turns.unfinished())
+
+
+def button(
+    label: str, command: str, verb: str, context: Context, *args: str, once: bool = False
+) -> Button:
+    return Button(label, Call(command, (verb, str(context), *args)), once)
+
+
+def context_of(word: str) -> Context:
+    """The context in a `button`'s call."""
+    project, _, branch = word.partition(" @")
+    return Context(project, branch or None)
+
+
+def turner(command: str, args: tuple[str, ...], page: int, pages: int) -> tuple[Button, ...]:
+    """Buttons to the pages before and after. Each call ends with its page's number."""
+    steps = (("‹ Back", page - 1), (f"More ({page + 2}/{pages}) ›", page + 1))
+    return tuple(
+        Button(label, Call(command, (*args, str(to)))) for label, to in steps if 0 <= to < pages
+    )
+
+
+def listed(names: Sequence[str], total: int = 0) -> Rich:
+    """The first few of `names`, which may themselves be only the first of `total`."""
+    shown = names[:8]
+    more = max(total, len(names)) - len(shown)
+    return lines(*(code(label(n, 100)) for n in shown), f"… and {more:,} more" if more else None)
+
+
+def label(name: str, limit: int) -> str:
+    """A name on one line. A long path keeps its end, and a long sentence its start."""
+    name = "".join(c if c.isprintable() else "?" for c in name)
+    if len(name) <= limit:
+        return name
+    return name[: limit - 1] + "…" if " " in name else "…" + name[1 - limit :]

@@ -1,0 +1,32 @@
+# $1 is the configured base. Sets `base` to its name, and `tips` to its local branch and origin's,
+# as far as they exist and are not what is checked out here.
+default=$(git symbolic-ref -q --short refs/remotes/origin/HEAD || :)
+here=$(git symbolic-ref -q HEAD || :)
+tips=()
+for base in ${1:-$default $(git --git-dir="$COMMON" branch --show-current) master main}; do
+    base=${base#origin/}
+    found=
+    for ref in "refs/heads/$base" "refs/remotes/origin/$base"; do
+        git show-ref -q --verify "$ref" || continue
+        found=yes
+        [ "$ref" = "$here" ] || tips+=("$ref")
+    done
+    [ -z "$found" ] || break
+done
+shift
+head=$(git rev-parse -q --verify HEAD || :)
+
+# The last commit, or the empty tree before the first.
+last() { echo "${head:-$(git hash-object -t tree /dev/null)}"; }
+
+# Where the branch left its base.
+fork_point() { git merge-base "$head" "${tips[@]}" 2>/dev/null || last; }
+
+# From here on git writes to /tmp, and counts untracked files as new ones.
+with_untracked() {
+    mkdir /tmp/objects
+    [ ! -e "$GIT_DIR/index" ] || cp -p "$GIT_DIR/index" /tmp/index
+    export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/tmp/objects
+    echo "$COMMON/objects" | install -D /dev/stdin /tmp/objects/info/alternates
+    git add --intent-to-add --ignore-removal --ignore-errors . 2>/dev/null || :
+}

@@ -1,0 +1,52 @@
+"""A worktree's turns that can be undone, and those that can be redone."""
+
+import time
+
+import msgspec
+from msgspec import Struct
+
+from longrein.api.command import Invocation
+from longrein.api.work import Context, Conversation
+from longrein.commands.git.shared import existing
+from longrein.commands.git.snapshots import Size, Snapshot
+
+MAX_STEPS = 20
+MAX_AGE_S = 14 * 86400  # git itself may prune what an older checkpoint borrows
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    turn: int
+    prompt: str
+    at: float
+    conversation: Conversation  # as it was before the turn
+    mark: str  # where the conversation's previous turn ended, if that is known
+    before: Snapshot
+    after: Snapshot
+    size: Size = Size()
+
+    @property
+    def changed(self) -> bool:
+        return self.before.tree != self.after.tree or self.before.head != self.after.head
+
+
+class Steps(Struct):
+    identity: str
+    done: list[Step] = []
+    undone: list[Step] = []  # the next to redo is last
+    open: Step | None = None  # of the turn that is running
+    taken: int = 0
+
+
+def load(use: Invocation, context: Context) -> Steps:
+    checkout = existing(use, context)
+    stored = use.memory("checkpoints").get(checkout.path)
+    if not stored or stored["identity"] != checkout.identity:
+        return Steps(checkout.identity)
+    steps, oldest = msgspec.convert(stored, Steps), time.time() - MAX_AGE_S
+    steps.done = [step for step in steps.done[-MAX_STEPS:] if step.at > oldest]
+    steps.undone = [step for step in steps.undone if step.at > oldest]
+    return steps
+
+
+def save(use: Invocation, context: Context, steps: Steps) -> None:
+    use.memory("checkpoints").set(existing(use, context).path, steps)

@@ -1,0 +1,88 @@
+"""/push."""
+
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.text import Rich, count, lines
+from longrein.api.work import Context
+from longrein.commands.git import landing, remote
+from longrein.commands.git.shared import (
+    Card,
+    aim,
+    button,
+    context_of,
+    existing,
+    listed,
+    output,
+    records,
+)
+
+_THEIRS = r"""
+printf 'tip %s\0' "$(git rev-parse --verify "refs/remotes/origin/$2")"
+git log -z --format='commit %s' "$1..refs/remotes/origin/$2" --
+"""
+
+
+class Push(Command):
+    id = "push"
+    description = "Push the branch to origin"
+    slow = True
+
+    async def run(self, use: Invocation) -> None:
+        context, rest = aim(use)
+        if rest:
+            raise UserError("/push takes only a branch.", hint="Usage: /push [/project] [@branch]")
+        await self.resume(use, "branch", str(context))
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        verb, context = args[0], context_of(args[1])
+        linked = existing(use, context).linked
+        if not await remote.has_origin(use, context):
+            raise UserError(
+                f"{context.project} has no remote named origin.",
+                hint="Add one in its folder: git remote add origin <address>",
+            )
+        if verb == "all":
+            async with use.turns.exclusive(context, "it is being committed"):
+                if await landing.gather(use, context, None):
+                    raise UserError("A merge or rebase is unfinished there.", hint="See /land.")
+        seen = await landing.survey(use, context, whole=True)
+        commit, branch, *replacing = args[2:] or (seen.head, seen.here)
+        if not commit or not branch:
+            raise UserError(
+                f"{context} has no branch with a commit checked out.", hint="Commit on one first."
+            )
+        if refusal := await push(use, context, commit, branch, seen.base, *replacing):
+            use.chat.send(*refusal)
+            return
+        pull = use.memory("pulls").get(str(context), {}).get("url")
+        loose = len(seen.edited + seen.untracked) if branch == seen.here and not args[2:] else 0
+        text = lines(
+            f"Pushed {branch} ({commit[:7]}) to origin.",
+            pull,
+            f"Not pushed: uncommitted changes in {count(loose, 'file')}." if loose else None,
+        )
+        rest = button("Commit them and push", self.id, "all", context, once=True)
+        use.chat.send(text, ((rest,),) if loose and linked else ())
+
+
+async def push(
+    use: Invocation, context: Context, commit: str, branch: str, base: str, replacing: str = ""
+) -> Card | None:
+    """Returns a card if origin has other commits there. Those of the base are never replaced."""
+    forceable = branch != base and existing(use, context).linked
+    if await remote.push(use, context, commit, branch, replacing=replacing * forceable):
+        return None
+    if problem := await remote.fetch(use, context, branch):
+        return Rich(f"origin refused the push. {problem}"), ()
+    found = records(output(await use.jobs.git.look(context, _THEIRS, commit, branch), "compare"))
+    theirs = found.get("commit", [])
+    said = f"Not pushed: origin's {branch} has {count(len(theirs), 'commit')} that this lacks:"
+    text = lines(said, listed(theirs))
+    if not forceable:
+        return lines(text, "Merge them, then push again."), ()
+    [tip] = found["tip"]
+    prompt = f"Run `git merge {tip}` to bring in origin/{branch}, resolve any conflicts, and commit."
+    return text, (
+        (button("Have the agent merge them", "land", "hand", context, prompt, once=True),),
+        (button("Overwrite them", Push.id, "commit", context, commit, branch, tip, once=True),),
+    )

@@ -1,0 +1,191 @@
+"""/race: one prompt on several engines, each in a worktree of its own."""
+
+import re
+from contextlib import suppress
+from functools import partial
+from itertools import count
+
+import anyio
+import msgspec
+from msgspec import Struct
+
+from longrein.api.chat import Sent
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.messages import Button, Call
+from longrein.api.text import Rich, bold, duration, join, lines, paragraphs, shorten
+from longrein.api.work import Context, Conversation, Turn
+from longrein.commands.git import checks, figures, removal
+from longrein.commands.git.shared import Card, button, existing, output
+
+_USAGE = "Usage: /race claude codex [/project] [@branch] <prompt>"
+_NAMES = "git for-each-ref --format='%(refname:lstrip=2)' refs/heads refs/remotes/origin"
+_FORK = 'from=$1; shift; for name; do git branch --no-track -- "$name" "$from"; done'
+
+
+class Lane(Struct):
+    conversation: Conversation
+    turn: int
+    verdict: str = ""  # empty until its turn and its check have ended
+    answer: str = ""
+    fingerprint: str = ""  # of the work as it was shown
+
+
+class Heat(Struct):
+    prompt: str
+    lanes: list[Lane]
+
+
+class Race(Command):
+    """A race is stored under the id of its message."""
+
+    id = "race"
+    description = "Run one prompt on several engines"
+    slow = True
+
+    def __init__(self) -> None:
+        self._watched: set[int] = set()
+
+    async def run(self, use: Invocation) -> None:
+        engines, rest = _entrants(use)
+        origin, prompt = use.scope.resolve(rest)
+        if len(engines) < 2 or not prompt:
+            raise UserError("A race needs two engines or more, and a prompt.", hint=_USAGE)
+        contexts = await _siblings(use, origin.context, engines, prompt)
+        heat = Heat(shorten(prompt, 200), [])
+        for context, engine in zip(contexts, engines, strict=True):
+            conversation = use.scope.begin(context, engine)
+            turn = use.turns.submit(conversation, prompt, shown=False)
+            heat.lanes.append(Lane(conversation, turn.id))
+        sent = use.chat.send(*self._card(use, heat))
+        use.memory("races").set(str(sent.id), heat)
+        await self._watch(use, sent, heat)
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        sent = use.about
+        assert sent
+        if not (stored := use.memory("races").get(str(sent.id))):
+            use.chat.toast("That race is over.")
+            return
+        heat = msgspec.convert(stored, Heat)
+        if args[0] == "keep":
+            await self._keep(use, sent, heat, int(args[1]))
+            return
+        if args[0] == "stop":
+            for turn in filter(None, (use.turns.get(lane.turn) for lane in heat.lanes)):
+                use.turns.cancel(turn)
+        if sent.id not in self._watched:  # longrein has restarted since it began.
+            await self._watch(use, sent, heat)
+
+    async def _watch(self, use: Invocation, sent: Sent, heat: Heat) -> None:
+        async def follow(lane: Lane) -> None:
+            if turn := use.turns.get(lane.turn):
+                turn = await use.turns.wait(turn)
+            try:
+                await _judge(use, lane, turn)
+            except UserError as error:
+                lane.verdict, lane.answer = "✗ failed", lane.answer or shorten(str(error), 300)
+            use.memory("races").set(str(sent.id), heat)
+            if not all(lane.verdict for lane in heat.lanes):
+                sent.edit(*self._card(use, heat))
+
+        self._watched.add(sent.id)
+        try:
+            async with anyio.create_task_group() as tasks:
+                for lane in (lane for lane in heat.lanes if not lane.verdict):
+                    tasks.start_soon(follow, lane)
+        finally:
+            self._watched.discard(sent.id)
+        # A new message notifies the person, which an edit does not.
+        use.memory("races").set(str(use.chat.send(*self._card(use, heat)).id), heat)
+        use.memory("races").set(str(sent.id), None)
+        sent.delete()
+
+    def _card(self, use: Invocation, heat: Heat) -> Card:
+        over, sections, rows = all(lane.verdict for lane in heat.lanes), [], []
+        for number, lane in enumerate(heat.lanes):
+            engine, context = lane.conversation.engine, lane.conversation.context
+            head = join(" · ", (bold(engine), lane.verdict or "working"))
+            sections.append(lines(head, f"@{context.branch}", lane.answer))
+            if over and lane.fingerprint:
+                keep = Button(f"Keep {engine}", Call(self.id, ("keep", str(number))), once=True)
+                rows.append((button(f"Diff {engine}", "diff", "open", context, "branch"), keep))
+        if not over:
+            stop, refresh = (Button(v.title(), Call(self.id, (v,))) for v in ("stop", "refresh"))
+            rows.append((stop, refresh))
+        warning = "Keeping one deletes the other branches above, with all their changes."
+        title = bold(f"Race: {heat.prompt}")
+        return paragraphs(title, *sections, warning if over and rows else None), tuple(rows)
+
+    async def _keep(self, use: Invocation, sent: Sent, heat: Heat, number: int) -> None:
+        winner = heat.lanes.pop(number)
+        turn = use.turns.get(winner.turn)
+        conversation = turn.conversation if turn else winner.conversation
+        context, said = conversation.context, []
+        existing(use, context)
+        use.memory("races").set(str(sent.id), None)
+        use.scope.switch(conversation)
+        for lane in heat.lanes:
+            if use.jobs.git.checkout(loser := lane.conversation.context):
+                text, question = await removal.remove(use, loser, agreed=lane.fingerprint)
+                if question:
+                    use.chat.send(text, question)
+                else:
+                    said.append(text)
+        kept = lines(bold(f"Kept {conversation.engine} in {context}"), winner.verdict, *said)
+        row = (
+            button("Diff", "diff", "open", context, "branch"),
+            button("Land", "land", "open", context),
+        )
+        answer = use.chat.markdown(turn.answer if turn else "")
+        use.chat.send(paragraphs(answer, kept), (row,), conversation=conversation)
+
+
+def _entrants(use: Invocation) -> tuple[list[str], str]:
+    """The engines that the arguments begin with, and what follows them."""
+    problems, engines, rest = {e.id: e.problem for e in use.scope.engines()}, [], use.args
+    while (word := re.match(r"\s*/?(\w+),?(\s+|$)", rest)) and word[1].lower() in problems:
+        if problem := problems[engine := word[1].lower()]:
+            raise UserError(f"{engine} cannot race.", hint=problem)
+        engines.append(engine)
+        rest = rest[word.end() :]
+    return engines, rest
+
+
+async def _siblings(
+    use: Invocation, origin: Context, engines: list[str], prompt: str
+) -> list[Context]:
+    """Branches that do not exist yet. They start from `origin`'s last commit, or from the base."""
+    git, root = use.jobs.git, Context(origin.project)
+    existing(use, root)
+    names = output(await git.look(root, _NAMES), "list the branches").decode(errors="replace")
+    taken = {name.removeprefix("origin/") for name in names.split()}
+    taken |= {turn.conversation.context.branch or "" for turn in use.turns.unfinished()}
+    stem = origin.branch or "-".join(["race", *re.findall(r"[a-z0-9]+", prompt.lower())[:3]])[:30]
+    branches = []
+    for engine in engines:
+        candidates = (f"{stem}-{engine}" + f"-{n}" * (n > 1) for n in count(1))
+        branches.append(next(name for name in candidates if name not in taken))
+        taken.add(branches[-1])
+    if origin.branch and git.checkout(origin):
+        if (known := await figures.measure(use, origin)).loose and origin.branch != known.base:
+            raise UserError(
+                f"{origin} has uncommitted changes, which the racers would not get.",
+                hint=f"Have them committed, or race from the base: /race … /{origin.project} …",
+            )
+        output(await git.change(root, _FORK, known.head, *branches), "make the branches")
+    return [Context(origin.project, branch) for branch in branches]
+
+
+async def _judge(use: Invocation, lane: Lane, turn: Turn | None) -> None:
+    context, parts = lane.conversation.context, []
+    if turn:
+        lane.answer = shorten(turn.error or turn.answer, 300)
+        parts = [turn.state, duration((turn.ended_at or 0) - (turn.started_at or turn.created_at))]
+    size = (await figures.measure(use, context)).size
+    if (check := use.scope.project(context.project).check) and turn and turn.state == "done":
+        async with use.turns.exclusive(context, "its check is running"):
+            status = (await checks.run(use, context, check, lambda _: None)).status
+        parts.append(f"✗ check (exit {status})" if status else "✓ check")
+    lane.fingerprint = (await figures.measure(use, context)).fingerprint
+    lane.verdict = " · ".join((*parts, str(size)))

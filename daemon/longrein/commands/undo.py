@@ -1,0 +1,137 @@
+"""/undo: files, commits and conversation go back together, and forward again."""
+
+from longrein.api.command import Command, Invocation
+from longrein.api.errors import UserError
+from longrein.api.text import Rich, bold, count, lines, paragraphs
+from longrein.api.work import Context, Conversation
+from longrein.commands.git import figures, snapshots, steps
+from longrein.commands.git.shared import aim, busy, button, context_of, listed
+from longrein.commands.git.snapshots import Restored
+from longrein.commands.git.steps import Step, Steps
+
+
+class Undo(Command):
+    id = "undo"
+    description = "Take back the last turn"
+    slow = False  # a prompt that follows must find the conversation rewound
+
+    async def run(self, use: Invocation) -> None:
+        context, args = aim(use)
+        if args not in ("", "redo"):
+            raise UserError("/undo does not take that.", hint="Usage: /undo [@branch] [redo]")
+        replied = use.turns.addressed()
+        turn = str(replied.id) if replied and not args else ""
+        await self.resume(use, "forward" if args else "back", str(context), turn)
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        verb, context, turn = args[0], context_of(args[1]), args[2]
+        if busy(use, context):
+            raise UserError(f"A turn is under way in {context}.", hint="Stop it or wait for it.")
+        async with use.turns.exclusive(context, "an undo is under way"):
+            known = steps.load(use, context)
+            if verb == "forward":
+                await self._forward(use, context, known, turn)
+            else:
+                await self._back(use, context, known, turn, agreed=args[3:])
+        use.jobs.background(lambda: figures.measure_all(use, [context]))
+
+    async def _back(
+        self, use: Invocation, context: Context, known: Steps, turn: str, agreed: tuple[str, ...]
+    ) -> None:
+        numbers = [str(step.turn) for step in known.done]
+        if not numbers or (turn and turn not in numbers):
+            raise UserError(
+                "That turn is undone already, or too old." if turn else "There is nothing to undo.",
+                hint=f"A worktree's last {steps.MAX_STEPS} turns are kept, for two weeks.",
+            )
+        chosen = known.done[numbers.index(turn) if turn else -1 :]
+        if len(chosen) > 1 and agreed != (numbers[-1],):
+            said = f"Undoing that also takes back the {count(len(chosen) - 1, 'turn')} after it:"
+            label = f"Undo {len(chosen)} turns"
+            go = button(label, self.id, "back", context, turn, numbers[-1], once=True)
+            use.chat.send(lines(said, listed([step.prompt for step in chosen[1:]])), ((go,),))
+            return
+        outcomes = []
+        for step in reversed(chosen):
+            outcomes.append(await _restore(use, context, step, back=True))
+            known.undone.append(known.done.pop())
+            steps.save(use, context, known)
+        # Each conversation goes back to before its first undone turn; the earliest ends up current.
+        firsts = {step.conversation.id: step for step in reversed(chosen)}
+        for step in (step for step in reversed(chosen) if firsts[step.conversation.id] is step):
+            conversation, said = _rewind(use, step)
+            use.scope.switch(conversation)
+        self._report(use, known, "Undone", chosen, outcomes, conversation, said)
+
+    async def _forward(self, use: Invocation, context: Context, known: Steps, turn: str) -> None:
+        if not known.undone or turn not in ("", str(known.undone[-1].turn)):
+            raise UserError("There is nothing to redo.", hint="A new turn ends the chance to.")
+        step = known.undone[-1]
+        outcome = await _restore(use, context, step, back=False)
+        known.done.append(known.undone.pop())
+        steps.save(use, context, known)
+        conversation = _now(use, step)
+        said = "The conversation has that turn again."
+        if known.undone and known.undone[-1].conversation.id == conversation.id:
+            conversation, said = _rewind(use, known.undone[-1])
+        if "fork" not in use.scope.engine(conversation.engine).abilities:
+            use.turns.tell(conversation, f"The user has restored your turn “{step.prompt}”.")
+        use.scope.switch(conversation)
+        self._report(use, known, "Redone", [step], [outcome], conversation, said)
+
+    def _report(
+        self,
+        use: Invocation,
+        known: Steps,
+        verb: str,
+        chosen: list[Step],
+        outcomes: list[Restored],
+        conversation: Conversation,
+        said: str,
+    ) -> None:
+        context = conversation.context
+        merged = sorted({name for outcome in outcomes for name in outcome.merged})
+        kept = sorted({name for outcome in outcomes for name in outcome.kept})
+        notes = [
+            lines("Your later edits are merged in:", listed(merged)) if merged else Rich(),
+            lines("Changed since, so left as they are:", listed(kept)) if kept else Rich(),
+        ]
+        if any(outcome.commits_stay for outcome in outcomes):
+            notes.append(Rich("The branch has moved since, so its commits stay."))
+        row = []
+        if known.undone:
+            row.append(button("Redo", self.id, "forward", context, str(known.undone[-1].turn)))
+        if known.done:
+            row.append(button("Undo more", self.id, "back", context, str(known.done[-1].turn)))
+        turns = (f"“{s.prompt}” · {s.size if s.size.files else 'no files'}" for s in chosen)
+        text = paragraphs(lines(bold(f"{verb} in {context}"), *turns, said), *notes)
+        use.chat.send(text, (tuple(row),), conversation=conversation)
+
+
+async def _restore(use: Invocation, context: Context, step: Step, *, back: bool) -> Restored:
+    if step.before == step.after:
+        return Restored([], [], commits_stay=False)
+    start, goal = (step.after, step.before) if back else (step.before, step.after)
+    return await snapshots.restore(use.jobs.git, context, start, goal, back=back)
+
+
+def _now(use: Invocation, step: Step) -> Conversation:
+    turn = use.turns.get(step.turn)
+    return turn.conversation if turn else step.conversation
+
+
+def _rewind(use: Invocation, step: Step) -> tuple[Conversation, str]:
+    """A conversation that knows nothing of the step, or else the same one, told of the undo."""
+    was = step.conversation
+    mark = was.fork_at or step.mark
+    if not was.token or (mark and "fork" in use.scope.engine(was.engine).abilities):
+        fork_at = mark if was.token else None
+        rewound = use.scope.begin(was.context, was.engine, token=was.token, fork_at=fork_at)
+        return rewound, "The conversation is rewound to match."
+    conversation = _now(use, step)
+    use.turns.tell(
+        conversation,
+        f"The user has undone your turn “{step.prompt}” and any after it:"
+        " files and commits are as they were before. Read files again before you rely on them.",
+    )
+    return conversation, f"{was.engine} cannot rewind here, so it will be told with your next message."

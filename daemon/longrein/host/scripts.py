@@ -1,0 +1,102 @@
+"""The daemon's scripts on a checkout and its real repository."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+
+from longrein.api.errors import UserError
+from longrein.api.jobs import Result
+from longrein.host.git import Checkout, checkout_at, config_variables
+from longrein.host.host import Host
+from longrein.host.sandbox import read_only, writable
+from longrein.host.spawn import Job
+
+_TIMEOUT_S = 600
+_STORE = "/run/longrein/store"
+_IGNORE = "/run/longrein/ignore"
+
+
+class Scripts:
+    def __init__(self, host: Host) -> None:
+        self._host, self._git = host, host.worktrees.git
+
+    async def look(self, folder: Path, script: str, args: Sequence[str]) -> Result:
+        return await self._call(folder, script, args, read_only([folder]), {})
+
+    async def keep(self, folder: Path, script: str, args: Sequence[str], *, write: bool) -> Result:
+        store = self._store(folder)
+        store.mkdir(mode=0o700, parents=True, exist_ok=True)
+        mounts = (writable(folder) if write else read_only([folder])) + writable(store, _STORE)
+        return await self._call(folder, script, args, mounts, {"STORE": _STORE})
+
+    async def furnish(self, root: Path, folder: Path, script: str, args: Sequence[str]) -> Result:
+        mounts = read_only([root]) + writable(folder) + read_only([folder / ".git"])
+        return await self._call(root, script, args, mounts, {"TARGET": str(folder)})
+
+    async def change(
+        self, folder: Path, script: str, args: Sequence[str], stdin: bytes, *, files: bool
+    ) -> Result:
+        env = [f"COMMON={_checkout(folder).common}", f"GIT_WORK_TREE={folder}", "LC_ALL=C"]
+        argv, mounts = ["env", *env, *bash(script, args)], writable(folder) if files else []
+        return await self._git.clerk(folder, argv, stdin=stdin, mounts=mounts, timeout_s=_TIMEOUT_S)
+
+    async def forget(self, folder: Path) -> None:
+        await anyio.to_thread.run_sync(shutil.rmtree, self._store(folder), True)
+
+    def _store(self, folder: Path) -> Path:
+        name = hashlib.blake2s(os.fsencode(folder), digest_size=12).hexdigest()
+        return self._host.paths.state / "checkpoints" / name
+
+    async def _call(
+        self,
+        folder: Path,
+        script: str,
+        args: Sequence[str],
+        mounts: list[str],
+        env: Mapping[str, str],
+    ) -> Result:
+        checkout, home = _checkout(folder), self._host.paths.home
+        person = dict(await self._git.config(folder))
+        usual = Path(os.environ.get("XDG_CONFIG_HOME", home / ".config"), "git/ignore")
+        ignore = folder / Path(person.get("core.excludesfile", usual)).expanduser()
+        if ignore.is_file() and not ignore.is_relative_to(folder):
+            mounts, ignore = [*mounts, "--ro-bind", str(ignore), _IGNORE], Path(_IGNORE)
+        config = [
+            ("core.excludesFile", str(ignore)),
+            ("core.autocrlf", person.get("core.autocrlf", "false")),
+            ("core.hooksPath", "/dev/null"),
+            ("core.fsmonitor", "false"),
+            ("core.splitIndex", "false"),
+            ("core.quotePath", "false"),
+            ("diff.ignoreSubmodules", "dirty"),
+        ]
+        variables = {
+            **config_variables(config),
+            **env,
+            "HOME": "/tmp",
+            "LC_ALL": "C",
+            "COMMON": str(checkout.common),
+            "GIT_DIR": str(checkout.gitdir),
+            "GIT_WORK_TREE": str(folder),
+            "GIT_OPTIONAL_LOCKS": "0",
+        }
+        mounts = [*mounts, *read_only([checkout.common, folder / ".git"])]
+        options = self._host.sandboxes.options(mounts, folder, variables)
+        # Under other ids than the person's, git finds every entry of their index out of date.
+        ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
+        job = Job(bash(script, args), [*options, *ids])
+        return await self._host.spawner.call(job, timeout_s=_TIMEOUT_S)
+
+
+def bash(script: str, args: Sequence[str]) -> list[str]:
+    return ["bash", "--norc", "-euc", script, "longrein", *args]
+
+
+def _checkout(folder: Path) -> Checkout:
+    if checkout := checkout_at(folder):
+        return checkout
+    raise UserError(f"There is no git checkout at {folder}.", hint="See /branches.")
