@@ -121,7 +121,7 @@ def _rows(use: Invocation) -> list[Row]:
         context = turn.conversation.context
         if context in turns or (context.project in projects and not context.branch):
             turns[context] = turn
-    for turn in sorted(reversed(use.turns.unfinished()), key=lambda t: t.state == "running"):
+    for turn in sorted(use.turns.unfinished(), key=lambda t: (t.state == "running", -t.id)):
         turns[turn.conversation.context] = turn
     rows = []
     for context, latest in turns.items():

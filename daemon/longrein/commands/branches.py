@@ -73,7 +73,9 @@ class Branches(Command):
         text = lines(
             bold(f"{project} · {count(len(found), 'worktree')}"),
             *(join(" · ", (f"@{c.branch}", str(found[c] or "unreadable"))) for c in shown),
-            f"\nMerged, with nothing else in them: {', '.join(label(n, 60) for n in names)}" if names else None,
+            f"\nMerged, with nothing else in them: {', '.join(label(n, 60) for n in names)}"
+            if names
+            else None,
             note,
         )
         use.chat.show(text, tuple(row for row in rows if row))

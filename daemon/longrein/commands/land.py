@@ -132,7 +132,10 @@ class Land(Command):
                 stale,
                 f"{unpushed} A pull request would include them." if seen.unpushed else None,
             ),
-            lines(f"{count(len(seen.commits), 'commit')}, up to {seen.head[:7]}:", listed(seen.commits)),
+            lines(
+                f"{count(len(seen.commits), 'commit')}, up to {seen.head[:7]}:",
+                listed(seen.commits),
+            ),
             lines(str(seen.size), listed(seen.files)),
         )
         choose = partial(_choice, context, seen)
@@ -207,7 +210,9 @@ class Land(Command):
             await self._prepare(use, context, use.chat.show, moved)
             return
         landed = lines(bold(f"Landed {context} on {seen.base}"), f"{tip[:7]} · {seen.size}")
-        send = button(f"Push {seen.base}", "push", "commit", Context(context.project), tip, seen.base)
+        send = button(
+            f"Push {seen.base}", "push", "commit", Context(context.project), tip, seen.base
+        )
         buttons = ((send,),) * await remote.has_origin(use, context)
         sent = use.chat.show(landed, buttons)
         text, question = await removal.remove(use, context)

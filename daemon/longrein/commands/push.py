@@ -81,7 +81,9 @@ async def push(
     if not forceable:
         return lines(text, "Merge them, then push again."), ()
     [tip] = found["tip"]
-    prompt = f"Run `git merge {tip}` to bring in origin/{branch}, resolve any conflicts, and commit."
+    prompt = (
+        f"Run `git merge {tip}` to bring in origin/{branch}, resolve any conflicts, and commit."
+    )
     return text, (
         (button("Have the agent merge them", "land", "hand", context, prompt, once=True),),
         (button("Overwrite them", Push.id, "commit", context, commit, branch, tip, once=True),),

@@ -1,8 +1,6 @@
 """/race: one prompt on several engines, each in a worktree of its own."""
 
 import re
-from contextlib import suppress
-from functools import partial
 from itertools import count
 
 import anyio
@@ -13,7 +11,7 @@ from longrein.api.chat import Sent
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
 from longrein.api.messages import Button, Call
-from longrein.api.text import Rich, bold, duration, join, lines, paragraphs, shorten
+from longrein.api.text import bold, duration, join, lines, paragraphs, shorten
 from longrein.api.work import Context, Conversation, Turn
 from longrein.commands.git import checks, figures, removal
 from longrein.commands.git.shared import Card, button, existing, output

@@ -134,4 +134,7 @@ def _rewind(use: Invocation, step: Step) -> tuple[Conversation, str]:
         f"The user has undone your turn “{step.prompt}” and any after it:"
         " files and commits are as they were before. Read files again before you rely on them.",
     )
-    return conversation, f"{was.engine} cannot rewind here, so it will be told with your next message."
+    return (
+        conversation,
+        f"{was.engine} cannot rewind here, so it will be told with your next message.",
+    )

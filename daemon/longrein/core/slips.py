@@ -9,7 +9,7 @@ _SHORTEST = 3  # `feat/a` beside `feat/b` is a series, not a slip
 
 def meant(name: str, known: Iterable[str]) -> str | None:
     """The known name that is one slip away, if `name` itself is not known."""
-    others = sorted(known)
+    others = sorted(other for other in known if abs(len(other) - len(name)) <= 1)
     return None if name in others else next((o for o in others if _slip(name, o)), None)
 
 

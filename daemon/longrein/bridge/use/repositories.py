@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from longrein.api.jobs import Result
 from longrein.api.repositories import Checkout
 from longrein.api.work import Context
-from longrein.host.git import checkout_at
+from longrein.host.git import checkout_at, stamp
 from longrein.host.scripts import Scripts
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class UseRepositories:
         if not checkout_at(worktree.path):
             return None
         linked = worktree.branch is not None
-        identity = self._host.worktrees.identity(worktree) if linked else ""
+        identity = str(stamp(worktree.path / ".git")) if linked else ""
         return Checkout(str(worktree.path), linked, identity)
 
     def worktrees(self, project: str) -> list[Context]:

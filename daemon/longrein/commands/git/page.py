@@ -116,7 +116,8 @@ def _lexer(name: str) -> Lexer:
     try:
         return get_lexer_for_filename(name, stripnl=False)
     except ClassNotFound:
-        return TextLexer(stripnl=False)
+        plain: Lexer = TextLexer(stripnl=False)
+        return plain
 
 
 if __name__ == "__main__":

@@ -1,0 +1,66 @@
+"""Asking before a mistyped branch name becomes a worktree."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from longrein.api.command import Command, Invocation
+from longrein.api.messages import Button, Call, Message
+from longrein.api.text import Rich
+from longrein.api.work import Context, Conversation, Request
+from longrein.bridge.origin import Origin
+from longrein.core.slips import meant
+from longrein.host.branch_names import branch_names
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class Slips(Command):
+    """The request waits in the card's buttons."""
+
+    id = ":slip"
+    description = ""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge = bridge
+        bridge.dispatch.register(self)
+
+    def doubt(self, conversation: Conversation, request: Request) -> bool:
+        """Whether the person has to choose first. A request without text only switches."""
+        context, worktree = conversation.context, self._bridge.worktree(conversation)
+        if request.unattended or not worktree.branch or worktree.path.exists():
+            return False
+        root, name = Path(worktree.project.path), worktree.branch
+        known = meant(name, branch_names(root, "refs/heads"))
+        agreed = self._bridge.store.space("slips").get(request.scope) == str(context)
+        if not known or agreed or name in branch_names(root, "refs/remotes/origin"):
+            return False
+        waiting = (context.project, conversation.engine, msgspec.json.encode(request).decode())
+        buttons = tuple(
+            (Button(f"{verb} @{branch}", Call(self.id, (branch, *waiting)), once=True),)
+            for verb, branch in (("Use", known), ("Create", name))
+        )
+        text = Rich(f"{context.project} has no @{name}, but it has @{known}.")
+        self._bridge.outbox.post(request.place, Message(text, buttons), reply_to=request.reply_to)
+        return True
+
+    async def run(self, use: Invocation) -> None:
+        raise NotImplementedError("a button is only ever resumed")
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        bridge, (branch, project, engine, stored) = self._bridge, args
+        context, request = Context(project, branch), msgspec.json.decode(stored, type=Request)
+        origin = Origin(request.place, request.sender)
+        directory = str(bridge.projects.worktree(context).path)
+        with bridge.store.transaction():
+            bridge.store.space("slips").set(request.scope, str(context))
+            earlier = bridge.store.conversations.last_in(origin.scope, directory, engine)
+            conversation = earlier or bridge.router.begin(origin, context, engine)
+            bridge.router.switch(origin, conversation)
+            use.chat.show(f"Going on in {context}.")
+            if request.text:
+                bridge.queue.submit(conversation, request)
