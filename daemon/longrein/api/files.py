@@ -10,6 +10,9 @@ from longrein.api.work import Context
 class Files(Protocol):
     """Paths are relative to the worktree. The rules and limits of `[files]` apply."""
 
+    def sent(self) -> Sequence[Attachment]:
+        """The files that came with the command, else those of the message that it replies to."""
+
     async def put(
         self, context: Context, attachments: Sequence[Attachment], path: str, *, force: bool = False
     ) -> None:

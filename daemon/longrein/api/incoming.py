@@ -32,6 +32,7 @@ class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     album: int | None = None  # the same for files that were sent together
     forwarded: str | None = None  # who wrote it, if not the sender
     seam: str | None = None  # it may be cut from a longer text: what stood at the cut
+    pieces: tuple["Incoming", ...] = ()  # the messages that it was put together from
     edited: bool = False  # a new text for the earlier message with this id
     moved_from: int | None = None  # no message, but news that the chat had this id until now
     unsupported: str | None = None  # names content that longrein cannot act on

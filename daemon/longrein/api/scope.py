@@ -39,6 +39,9 @@ class Scope(Protocol):
     def resolve(self, text: str) -> tuple[Conversation, str]:
         """Where `text` would go as a prompt, and what is left of it without its directives."""
 
+    def locate(self, text: str) -> tuple[Context, str]:
+        """Like `resolve`, for a command that needs a worktree and no conversation."""
+
     def begin(
         self,
         context: Context | None = None,
@@ -49,7 +52,8 @@ class Scope(Protocol):
     ) -> Conversation:
         """A new conversation, or the one that `token` resumes. `switch` makes it current."""
 
-    def switch(self, conversation: Conversation) -> None: ...
+    def switch(self, conversation: Conversation | None) -> None:
+        """Make it the current one. With none, the next prompt goes by the bindings."""
 
     def projects(self) -> list[ProjectInfo]: ...
 

@@ -26,6 +26,14 @@ class Choices:
             if name == "context" and place.topic:
                 self._topics.set(_key(place, name), value and (place, value))
 
+    def move(self, old: Place, new: Place) -> bool:
+        """Carry over the choices of a chat without topics. False if it had none."""
+        chosen = self._values.items(prefix := _key(old, ""))
+        for key, value in chosen.items():
+            self.set(new, key.removeprefix(prefix), value)
+            self._values.set(key, None)
+        return bool(chosen)
+
     def topics(self, context: Context) -> list[Place]:
         """The topics that are bound to `context`."""
         bound = msgspec.convert(list(self._topics.items().values()), list[tuple[Place, Context]])

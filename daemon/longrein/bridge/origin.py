@@ -1,8 +1,8 @@
 """Who is asking, where, and about what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from longrein.api.incoming import Incoming
+from longrein.api.incoming import Fetched, Incoming
 from longrein.api.messages import Place
 from longrein.api.work import Conversation, Request
 from longrein.store.outbox import Post
@@ -16,6 +16,8 @@ class Origin:
     about: Post | None = None  # longrein's message that was tapped or replied to
     replied: Conversation | None = None
     serving: Request | None = None  # for a hook: the request of its turn
+    cited: Fetched | None = None  # the message that was replied to, whoever wrote it
+    turn: int | None = None  # the turn that this message prompted or shows
 
     @property
     def scope(self) -> str:
@@ -27,6 +29,12 @@ class Origin:
     @property
     def reply_to(self) -> int | None:
         return self.message.id if self.message else None
+
+    def saying(self, message: Incoming) -> "Origin":
+        return replace(self, message=message)
+
+    def continuing(self, conversation: Conversation) -> "Origin":
+        return replace(self, replied=conversation)
 
     def request(self, text: str) -> Request:
         return Request(

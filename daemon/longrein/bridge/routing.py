@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from longrein.api.errors import UserError
-from longrein.api.incoming import Incoming
+from longrein.api.incoming import Fetched, Incoming
 from longrein.api.messages import Place
 from longrein.api.scope import Choice
+from longrein.api.transport import Gone
 from longrein.api.work import Context, Conversation
+from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
 from longrein.core import directives
 from longrein.core.directives import Directives, Names
@@ -36,6 +39,7 @@ class Route:
     conversation: Conversation
     prompt: str
     notes: tuple[str, ...] = ()
+    directed: bool = False  # its directives chose the project or the branch
 
 
 class Router:
@@ -43,6 +47,7 @@ class Router:
         self._bridge = bridge
         self._conversations = bridge.store.conversations
         self._current = bridge.store.space("current")
+        self._moved = bridge.store.space("moved")  # a supergroup's id from before it was one
 
     async def origin(self, message: Incoming) -> Origin:
         """A message, with what it replies to."""
@@ -50,11 +55,16 @@ class Router:
         if message.reply_to is None:
             return Origin(place, message.sender, message)
         about = outbox.shown_as(place, message.reply_to)
-        if post := about or outbox.answering(place, message.reply_to):
-            replied = self._conversations.get(post.conversation or 0)
+        if about and not about.message.document:
+            cited: Fetched | None = Fetched(about.message.text.text, own=True)
         else:
-            replied = await self._from_footer(place, message.reply_to)
-        return Origin(place, message.sender, message, about, replied)
+            cited = await self._bridge.transports[place.transport].fetch(place, message.reply_to)
+        post = about or outbox.answering(place, message.reply_to)
+        replied = self._conversations.get(post.conversation or 0) if post else None
+        if not post and cited and cited.own:
+            replied = self._from_footer(place, cited.text)
+        turn = post.turn if post else None
+        return Origin(place, message.sender, message, about, replied, cited=cited, turn=turn)
 
     def route(self, origin: Origin, text: str) -> Route:
         """Call it inside a transaction: it may begin a conversation."""
@@ -62,16 +72,48 @@ class Router:
         named = self.directives(origin, text)
         if resume:
             known = self._conversations.resumed_by(*resume)
-            conversation = known or self.begin(origin, self._context(origin, named), *resume)
+            conversation = known or self.begin(origin, self.named_context(origin, named), *resume)
             return Route(conversation, named.prompt or "continue", _ignored(named, conversation))
         if origin.replied:
             return Route(origin.replied, named.prompt, _ignored(named, origin.replied))
-        context = self._context(origin, named)
+        context = self.named_context(origin, named)
         directory = str(self._bridge.projects.worktree(context).path)
         found = self.current(origin)
         if not (found and found.directory == directory and named.engine in (None, found.engine)):
             found = self._conversations.last_in(origin.scope, directory, named.engine)
-        return Route(found or self.begin(origin, context, named.engine), named.prompt)
+        if not found and (former := self._former(origin.place)):
+            scope = Origin(former, origin.sender).scope
+            found = self._conversations.last_in(scope, directory, named.engine)
+        found = found or self.begin(origin, context, named.engine)
+        return Route(found, named.prompt, directed=bool(named.project or named.branch))
+
+    def enter(self, origin: Origin, route: Route) -> None:
+        """Make the route's conversation the scope's own."""
+        self.switch(origin, route.conversation)
+        if route.directed:
+            self.bind_topic(origin.place, route.conversation.context)
+
+    def bind_topic(self, place: Place, context: Context) -> None:
+        """If `place` is a topic, bind it to `context` and name it so."""
+        bridge = self._bridge
+        if place.topic and place not in bridge.choices.topics(context):
+            bridge.choices.set(place, "context", context)
+            bridge.store.after_commit(lambda: bridge.spawn(self._rename, place, str(context)))
+
+    def move(self, old_chat: int, new: Place) -> str | None:
+        """Carry a group's state to its new id. Returns what to say, if it had any."""
+        bridge, old = self._bridge, replace(new, chat=old_chat)
+        self._moved.set(f"{new.transport}:{new.chat}", old_chat)
+        current = self._current.items(f"{old.transport}:{old.chat}:")
+        for scope, conversation in current.items():
+            self._current.set(Origin(new, int(scope.rpartition(":")[2])).scope, conversation)
+        projects = bridge.settings.now.projects.items()
+        keys = [f"projects.{alias}.chat_id" for alias, own in projects if own.chat_id == old_chat]
+        if not (bridge.choices.move(old, new) or current or keys):
+            return None
+        said = f"This group is now a supergroup, with the id {new.chat}."
+        said += " Its settings and conversations have come along."
+        return "\n".join((said, *(f"{key} still works; the new id would too." for key in keys)))
 
     def directives(self, origin: Origin, text: str) -> Directives:
         projects = self._bridge.projects.all()
@@ -89,10 +131,11 @@ class Router:
         found = self._conversations.get(self._current.get(origin.scope, 0))
         return found if found and found.context.project in self._bridge.projects.all() else None
 
-    def switch(self, origin: Origin, conversation: Conversation) -> None:
+    def switch(self, origin: Origin, conversation: Conversation | None) -> None:
         with self._bridge.store.transaction():
-            self._conversations.use(conversation, origin.scope)
-            self._current.set(origin.scope, conversation.id)
+            if conversation:
+                self._conversations.use(conversation, origin.scope)
+            self._current.set(origin.scope, conversation and conversation.id)
 
     def context(self, origin: Origin) -> Context | None:
         """Where a prompt without directives would run."""
@@ -105,9 +148,12 @@ class Router:
         bridge, config = self._bridge, self._bridge.settings.now
         if chosen := bridge.choices.get(origin.place, "context"):
             return Choice(msgspec.convert(chosen.value, Context), chosen.source)
+        chats = {origin.place.chat, (self._former(origin.place) or origin.place).chat}
         for alias, project in config.projects.items():
-            if project.chat_id == origin.place.chat:
+            if project.chat_id in chats:
                 return Choice(Context(alias), "project")
+        if origin.place.topic:
+            return Choice(None, "default")
         if origin.message and origin.message.folder:
             folder = Path(origin.message.folder)
             here = bridge.projects.containing(folder) or config.default_project
@@ -136,7 +182,7 @@ class Router:
         directory = str(self._bridge.projects.worktree(context).path)
         return self._conversations.add(engine, context, directory, token, fork_at)
 
-    def _context(self, origin: Origin, named: Directives) -> Context:
+    def named_context(self, origin: Origin, named: Directives) -> Context:
         if named.project:
             return Context(named.project, named.branch)
         if (context := self.context(origin)) is None:
@@ -147,10 +193,22 @@ class Router:
         engines = self._bridge.plugins.engines
         return engines[engine].parse_resume(line) if engine in engines else None
 
-    async def _from_footer(self, place: Place, message_id: int) -> Conversation | None:
+    def _former(self, place: Place) -> Place | None:
+        chat = self._moved.get(f"{place.transport}:{place.chat}")
+        return replace(place, chat=chat) if chat else None
+
+    async def _rename(self, place: Place, title: str) -> None:
+        try:
+            await self._bridge.transports[place.transport].edit_topic(place, title=title)
+        except Gone:
+            self._bridge.choices.set(place, "context", None)
+        except UserError as error:
+            said = f"This topic is now bound to {title}, but keeps its name."
+            self._bridge.outbox.say(place, f"{said} {explain(error)}")
+
+    def _from_footer(self, place: Place, text: str) -> Conversation | None:
         """For a message of ours that is older than anything the store still holds."""
-        fetched = await self._bridge.transports[place.transport].fetch(place, message_id)
-        if not fetched or not fetched.own or not (footer := read_footer(fetched.text)):
+        if not (footer := read_footer(text)):
             return None
         _, resume = directives.take_resume(footer[1], self._token)
         return self.begin(Origin(place, 0), footer[0], *(resume or ()))

@@ -47,6 +47,11 @@ def is_for_another_bot(text: str, bot: str) -> bool:
     return bool(addressed and addressed[1].lower() != bot.lower())
 
 
+def mentions(text: str, bot: str) -> bool:
+    pattern = rf"(?:(?<![\w@])|\A/\w+)@{re.escape(bot)}(?!\w)"
+    return bool(bot and re.search(pattern, text, re.IGNORECASE))
+
+
 def parse(text: str, names: Names) -> Directives:
     found: dict[str, str] = {}
     rest = text.lstrip()
@@ -60,7 +65,7 @@ def parse(text: str, names: Names) -> Directives:
             if name and "project" not in found:
                 _refuse_unknown_project(name, rest[token.end() :], names)
             break
-        elif token[2].lower() != names.bot.lower():
+        elif token[2].lower().rstrip(",:") != names.bot.lower():
             if names.is_path(found.get("project"), token[2]):
                 break
             _add(found, "branch", token[2])

@@ -1,5 +1,6 @@
 """Messages that have arrived, each kept until something durable has come of it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -26,6 +27,14 @@ class InboxTable:
     def waiting(self) -> list[Received]:
         rows = self._db.rows("SELECT body, begun FROM inbox WHERE body IS NOT NULL ORDER BY id")
         return [Received(msgspec.json.decode(row[0], type=Incoming), bool(row[1])) for row in rows]
+
+    def rewrite(self, message: Incoming, absorbed: Iterable[Incoming] = ()) -> None:
+        """Keep a message as it has become, and settle the others that went into it."""
+        with self._db.transaction():
+            body = msgspec.json.encode(message)
+            self._db.write("UPDATE inbox SET body = ? WHERE key = ?", body, message.key)
+            for piece in absorbed:
+                self.settle(piece)
 
     def begin(self, message: Incoming) -> None:
         self._db.write("UPDATE inbox SET begun = 1 WHERE key = ?", message.key)

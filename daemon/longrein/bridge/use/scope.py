@@ -11,6 +11,7 @@ from longrein.api.scope import Choice, EngineInfo, ProjectInfo
 from longrein.api.work import Context, Conversation
 from longrein.bridge.origin import Origin
 from longrein.bridge.routing import NoProject
+from longrein.core.directives import leading_command
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -27,8 +28,17 @@ class UseScope:
         return self._origin.replied or self._router.current(self._origin)
 
     def resolve(self, text: str) -> tuple[Conversation, str]:
+        message = self._origin.message
+        if message and message.markdown:  # A command's arguments lack their code and links.
+            bot = self._bridge.transports[message.place.transport].name
+            plain, rich = (leading_command(form, bot) for form in (message.text, message.markdown))
+            text = rich[1] if plain and rich and plain[1] == text else text
         route = self._router.route(self._origin, text)
         return route.conversation, route.prompt
+
+    def locate(self, text: str) -> tuple[Context, str]:
+        named = self._router.directives(self._origin, text)
+        return self._router.named_context(self._origin, named), named.prompt
 
     def begin(
         self,
@@ -42,7 +52,7 @@ class UseScope:
             raise NoProject
         return self._router.begin(self._origin, context, engine, token, fork_at)
 
-    def switch(self, conversation: Conversation) -> None:
+    def switch(self, conversation: Conversation | None) -> None:
         self._router.switch(self._origin, conversation)
 
     def projects(self) -> list[ProjectInfo]:

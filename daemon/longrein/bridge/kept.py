@@ -1,0 +1,114 @@
+"""Messages that wait for the person: for a project, for a go-ahead, or for a prompt."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from longrein.api.command import Command, Invocation
+from longrein.api.incoming import Incoming
+from longrein.api.messages import Button, Call, Keyboard, Message
+from longrein.api.text import Rich, duration, shorten
+from longrein.api.work import Context
+from longrein.bridge.origin import Origin
+from longrein.core import pieces
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+_OFFERED = 20  # projects
+
+
+class Kept(Command):
+    id = ":kept"
+    description = ""
+
+    def __init__(self, bridge: Bridge) -> None:
+        self._bridge, self._store = bridge, bridge.store
+        self._asked = bridge.store.space("kept")  # by the message's key
+        self._held = bridge.store.space("held")  # by scope
+
+    def confirm(self, message: Incoming) -> None:
+        """Ask whether an old message still counts."""
+        age = duration(time.time() - message.sent_at)
+        said = f"This was sent {age} ago, while longrein was away. Run it now?"
+        row = (self._button("Run", "run", message.key), self._button("Skip", "skip", message.key))
+        self._ask(message, f"{said}\n{shorten(message.text, 200)}".strip(), (row,))
+
+    def offer_projects(self, message: Incoming) -> None:
+        aliases = list(self._bridge.projects.all())
+        offered = [self._button(alias, "run", message.key, alias) for alias in aliases[:_OFFERED]]
+        rows = [tuple(offered[at : at + 2]) for at in range(0, len(offered), 2)]
+        said = "No project is chosen here. Your message is kept."
+        if aliases:
+            said += " Where should it run?"
+        if not 0 < len(aliases) <= _OFFERED:
+            said += "\nPick a project with /projects, or add one with `longrein init`, and tap Run."
+            rows.append((self._button("Run", "run", message.key),))
+        self._ask(message, said, tuple(rows))
+
+    def hold(self, origin: Origin, parts: Sequence[Incoming]) -> None:
+        """Keep files and forwards for the scope's next prompt."""
+        known = self.held(origin)
+        keys = {piece.key for piece in known}
+        self._held.set(origin.scope, [*known, *(p for p in parts if p.key not in keys)])
+
+    def held(self, origin: Origin) -> list[Incoming]:
+        return msgspec.convert(self._held.get(origin.scope, []), list[Incoming])
+
+    def release(self, origin: Origin, parts: Sequence[Incoming]) -> None:
+        keys = {piece.key for piece in parts}
+        self._held.set(origin.scope, [p for p in self.held(origin) if p.key not in keys] or None)
+
+    def announce(self, origin: Origin, text: str) -> None:
+        """Say that something is held, and offer to leave it out."""
+        buttons = ((self._button("Leave out", "drop", origin.scope),),)
+        message = Message(Rich(text), buttons)
+        self._bridge.outbox.post(origin.place, message, reply_to=origin.reply_to)
+
+    def edit(self, edit: Incoming) -> bool:
+        for key, stored in self._asked.items().items():
+            kept = pieces.of(msgspec.convert(stored, Incoming))
+            if any((piece.place, piece.id) == (edit.place, edit.id) for piece in kept):
+                self._asked.set(key, pieces.merge(pieces.edited(kept, edit), key))
+                return True
+        return False
+
+    async def run(self, use: Invocation) -> None:
+        raise NotImplementedError("a button is only ever resumed")
+
+    async def resume(self, use: Invocation, *args: str) -> None:
+        verb, key, *alias = args
+        with self._store.transaction():
+            if verb == "drop":
+                self._held.set(key, None)
+                use.chat.show("Nothing more goes with your next prompt.")
+                return
+            message = msgspec.convert(self._asked.get(key), Incoming)
+            self._asked.set(key, None)
+            if verb == "skip":
+                use.chat.show("Skipped.")
+                return
+            if alias:
+                origin, router = Origin(message.place, message.sender), self._bridge.router
+                router.switch(origin, router.begin(origin, Context(alias[0])))
+                router.bind_topic(message.place, Context(alias[0]))
+            if use.about:
+                use.about.delete()
+            now = time.time()
+            parts = [replace(piece, sent_at=now) for piece in pieces.of(message)]
+            self._bridge.intake.accept(pieces.merge(parts, f"{key}:again"))
+
+    def _ask(self, message: Incoming, text: str, buttons: Keyboard) -> None:
+        with self._store.transaction():
+            self._store.inbox.settle(message)
+            self._asked.set(message.key, message)
+            card = Message(Rich(text), buttons)
+            self._bridge.outbox.post(message.place, card, reply_to=message.id)
+
+    def _button(self, label: str, *args: str) -> Button:
+        return Button(label, Call(self.id, args))

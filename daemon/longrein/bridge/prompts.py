@@ -1,0 +1,277 @@
+"""A message becomes a turn, with all that it conveys: quotes, forwards, files and speech."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from longrein.api.errors import UserError
+from longrein.api.incoming import Attachment, Incoming
+from longrein.api.inputs import Image
+from longrein.api.text import count, shorten
+from longrein.api.work import Context, Turn
+from longrein.bridge.kept import Kept
+from longrein.bridge.origin import Origin
+from longrein.bridge.routing import Route
+from longrein.bridge.transfers import LARGE, Transfers
+from longrein.bridge.waiting import persist
+from longrein.core import pieces
+from longrein.core.view import footer
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+_TRANSCRIBED = "[This is the transcript of a voice message, so some words may be misheard.]"
+_YOUNG_S = 5.0  # a turn no older than this is begun again for forwards that came after it
+_IMAGES = 10  # shown to the model with one prompt; of more, it gets the paths
+
+
+class _Made(Struct, frozen=True):
+    """What a turn's text was made of, for as long as that may change."""
+
+    turn: int
+    message: Incoming
+    extras: tuple[str, ...]
+
+
+class Prompts:
+    def __init__(self, bridge: Bridge, transfers: Transfers, kept: Kept) -> None:
+        self._bridge, self._store = bridge, bridge.store
+        self._transfers, self._kept = transfers, kept
+        self._made = bridge.store.space("prompts")
+
+    async def hear(self, message: Incoming) -> Incoming:
+        """The message with its voice notes as text, which the chat is shown."""
+        if not any(file.kind == "voice" for p in pieces.of(message) for file in p.attachments):
+            return message
+        parts, shown = [], []
+        for piece in pieces.of(message):
+            if piece.attachments and piece.attachments[0].kind == "voice":
+                heard = await self._transfers.transcribe(message.place, piece.attachments[0])
+                shown.append(f"Heard: {heard}")
+                text = f"{piece.text}\n{heard}".strip()
+                labelled = f"{piece.markdown or piece.text}\n{heard}\n\n{_TRANSCRIBED}".strip()
+                piece = replace(piece, text=text, markdown=labelled, attachments=())
+            parts.append(piece)
+        message = pieces.merge(parts, message.key)
+        with self._store.transaction():
+            self._store.inbox.rewrite(message)
+            self._bridge.outbox.say(message.place, "\n\n".join(shown), reply_to=message.id)
+        return message
+
+    async def take(self, origin: Origin, message: Incoming, let_pass: Callable[[], None]) -> None:
+        """`let_pass` is called if the scope's later prompts should not wait for this one."""
+        if made := self.comment_on(message):
+            return await self._join(origin, made, message, let_pass)
+        if not message.text:
+            return await self._hold(origin, message, let_pass)
+        with self._store.transaction():
+            route = self._bridge.router.route(origin, message.markdown or message.text)
+            self._bridge.router.enter(origin, route)
+            if route.prompt and (held := self._kept.held(origin)):
+                message = pieces.merge((*held, *pieces.of(message)), message.key)
+                self._kept.release(origin, held)
+                self._store.inbox.rewrite(message)
+                note = f"With {count(len(held), 'message')} sent earlier."
+                route = Route(route.conversation, route.prompt, (*route.notes, note))
+            citation = self._citation(origin, message, route)
+            files = [
+                *_files(message),
+                *(origin.cited.attachments if citation and origin.cited else ()),
+            ]
+            if route.prompt and not files:  # The usual message costs one write.
+                return self._submit(origin, message, route, _extras(message, citation, {}), ())
+            if not route.prompt and not message.attachments and not pieces.forwards(message):
+                return self._greet(origin, message, route)
+        if not route.prompt:
+            return await self._hold(origin, message, let_pass)
+        paths, images = await self._save(origin, route.conversation.context, files, let_pass)
+        extras = _extras(message, citation, paths)
+        return await persist(partial(self._submit, origin, message, route, extras, images))
+
+    def comment_on(self, message: Incoming) -> _Made | None:
+        """For forwards alone: the prompt that was sent just before them."""
+        if message.text or message.attachments or not message.pieces:
+            return None
+        for made in reversed(self._records()):
+            comment = made.message
+            if (comment.place, comment.sender) == (message.place, message.sender):
+                return made if pieces.follows(pieces.of(comment)[-1], message) else None
+        return None
+
+    def edit(self, edit: Incoming) -> bool:
+        """Give a waiting turn its new text. False if that is no longer possible."""
+        bridge = self._bridge
+        for made in self._records():
+            old = made.message
+            if old.place != edit.place or all(piece.id != edit.id for piece in pieces.of(old)):
+                continue
+            new = pieces.merge(pieces.edited(pieces.of(old), edit), old.key)
+            if new == old:
+                return True
+            turn = bridge.queue.waiting.get(made.turn)
+            if not turn or new.attachments != old.attachments:
+                return False
+            origin = Origin(new.place, new.sender, new)
+            text = new.markdown or new.text
+            named = bridge.router.directives(origin, text)
+            if str(named) != str(bridge.router.directives(origin, old.markdown or old.text)):
+                raise UserError(
+                    "An edit cannot change where a prompt runs, so it waits as it was.",
+                    hint="Cancel it, and send it again.",
+                )
+            route = bridge.router.route(origin.continuing(turn.conversation), text)
+            if not route.prompt:
+                return False
+            self._rewrite(turn, "\n\n".join((route.prompt, *made.extras)))
+            self._made.set(str(turn.id), replace(made, message=new))
+            said = f"Edited. It will run as: {shorten(route.prompt, 200)}"
+            bridge.outbox.say(edit.place, said, reply_to=edit.id)
+            return True
+        return False
+
+    def _greet(self, origin: Origin, message: Incoming, route: Route) -> None:
+        """Directives alone only switch the conversation."""
+        bridge, conversation = self._bridge, route.conversation
+        self._store.inbox.settle(message)
+        now = f"Now talking to {conversation.engine}. What should it do?\n"
+        bridge.outbox.say(
+            origin.place, now + footer(conversation.context, None), reply_to=message.id
+        )
+        self._store.after_commit(lambda: bridge.pool.warm(conversation, origin.place))
+
+    async def _hold(self, origin: Origin, message: Incoming, let_pass: Callable[[], None]) -> None:
+        """Files and forwards without a prompt go with the next one."""
+        parts = [
+            piece if piece.forwarded else replace(piece, text="", markdown="")
+            for piece in pieces.of(message)
+            if piece.forwarded or piece.attachments
+        ]
+        files, context = _files(message), self._bridge.router.context(origin)
+        self._transfers.check_sizes(files)
+        self._kept.hold(origin, parts)
+        let_pass()
+        said = [f"Kept {count(len(parts), 'message')}."]
+        try:
+            if files and context:
+                paths, _ = await self._save(origin, context, files, let_pass)
+                said = [f"Saved in {context}:", *paths.values()]
+        except Exception:
+            await persist(partial(self._kept.release, origin, parts))
+            raise
+        with self._store.transaction():
+            self._store.inbox.settle(message)
+            if parts[0] in self._kept.held(origin):
+                said.append("Say what to do: all of it goes with your next prompt.")
+                self._kept.announce(origin, "\n".join(said))
+
+    async def _join(
+        self, origin: Origin, made: _Made, message: Incoming, let_pass: Callable[[], None]
+    ) -> None:
+        """A prompt never waits for forwards, so they catch up with its turn."""
+        bridge, store = self._bridge, self._store
+        turn = store.turns.get(made.turn)
+        assert turn
+        paths, images = await self._save(
+            origin, turn.conversation.context, _files(message), let_pass
+        )
+        extras, request = _extras(message, "", paths), turn.request
+        text, images = "\n\n".join((request.text, *extras)), (*request.images, *images)[:_IMAGES]
+        whole = pieces.merge((*pieces.of(made.message), *message.pieces), made.message.key)
+        runner = bridge.queue.running.get(turn.id)
+        with store.transaction():
+            store.inbox.settle(message)
+            if turn.id in bridge.queue.waiting:
+                self._rewrite(replace(turn, request=replace(request, images=images)), text)
+            elif runner and time.time() - turn.created_at < _YOUNG_S:
+                runner.stop("cancelled")
+                again = replace(request, text=text, images=images, ahead=True)
+                turn = bridge.queue.submit(turn.conversation, again)
+            else:
+                text = "\n\n".join(("[These belong with my previous message.]", *extras))
+                late = replace(origin.request(text), images=images[len(request.images) :])
+                bridge.queue.submit(turn.conversation, replace(late, typed=False))
+                return
+            self._record(_Made(turn.id, whole, (*made.extras, *extras)))
+
+    def _submit(
+        self,
+        origin: Origin,
+        message: Incoming,
+        route: Route,
+        extras: tuple[str, ...],
+        images: tuple[Image, ...],
+    ) -> None:
+        request = origin.request("\n\n".join((route.prompt, *extras)))
+        request = replace(request, notes=route.notes, images=images)
+        with self._store.transaction():
+            self._store.inbox.settle(message)
+            turn = self._bridge.queue.submit(route.conversation, request)
+            self._record(_Made(turn.id, message, extras))
+
+    async def _save(
+        self,
+        origin: Origin,
+        context: Context,
+        files: Sequence[Attachment],
+        let_pass: Callable[[], None],
+    ) -> tuple[dict[int, str], tuple[Image, ...]]:
+        """Each file's path, by its message, and the images among them."""
+        self._transfers.check_sizes(files)
+        if sum(file.size for file in files) > LARGE:
+            let_pass()
+        paths, images = {}, []
+        for file in files:
+            paths[file.message], image = await self._transfers.attach(origin, context, file)
+            images += [image] if image else []
+        return paths, tuple(images[:_IMAGES])
+
+    def _citation(self, origin: Origin, message: Incoming, route: Route) -> str:
+        """What the message quotes or replies to, unless the agent has only just seen it."""
+        if message.quote:
+            return pieces.cited("Quoting", message.quote)
+        if not origin.cited:
+            return ""
+        if origin.turn and origin.replied == route.conversation:
+            last = self._store.turns.recent(route.conversation, 1)
+            if self._bridge.queue.has(origin.turn) or origin.turn in [turn.id for turn in last]:
+                return ""
+        return pieces.cited("In reply to", origin.cited.text)
+
+    def _rewrite(self, turn: Turn, text: str) -> None:
+        self._store.turns.set_request(turn.id, replace(turn.request, text=text))
+        self._store.after_commit(partial(self._bridge.queue.reload, turn.id))
+
+    def _records(self) -> list[_Made]:
+        found = msgspec.convert(list(self._made.items().values()), list[_Made])
+        return sorted(found, key=lambda made: made.turn)
+
+    def _record(self, made: _Made) -> None:
+        for old in self._records():
+            recent = time.time() - old.message.sent_at < _YOUNG_S
+            if not recent and not self._bridge.queue.has(old.turn):
+                self._made.set(str(old.turn), None)
+        self._made.set(str(made.turn), made)
+
+
+def _files(message: Incoming) -> list[Attachment]:
+    return [file for piece in pieces.of(message) for file in piece.attachments]
+
+
+def _extras(message: Incoming, citation: str, paths: dict[int, str]) -> tuple[str, ...]:
+    """The paragraphs that follow the prompt."""
+    found, left = [citation] if citation else [], dict(paths)
+    for piece in pieces.forwards(message):
+        body = [piece.markdown or piece.text, piece.unsupported and f"({piece.unsupported})"]
+        body += (f"(file: {left.pop(file.message, file.name)})" for file in piece.attachments)
+        text = "\n".join(filter(None, body))
+        found.append(pieces.cited(f"Forwarded from {shorten(piece.forwarded or '', 80)}", text))
+    if left:
+        found.append("\n".join(("[Attached, in the working directory]", *left.values())))
+    return tuple(found)

@@ -1,0 +1,95 @@
+"""`api.files`, on the transfers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from longrein.api.errors import UserError
+from longrein.api.incoming import Attachment
+from longrein.api.messages import Document, Message
+from longrein.api.text import code, count, lines
+from longrein.api.work import Context
+from longrein.bridge.origin import Origin
+from longrein.bridge.transfers import LARGE
+from longrein.bridge.waiting import persist
+from longrein.config.attachments import Files
+from longrein.core.filenames import distinct, safe_name, size_in_words
+from longrein.host.carry import Order
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+class UseFiles:
+    def __init__(self, bridge: Bridge, origin: Origin) -> None:
+        self._bridge, self._origin = bridge, origin
+
+    def sent(self) -> Sequence[Attachment]:
+        message, cited = self._origin.message, self._origin.cited
+        return (message.attachments if message else ()) or (cited.attachments if cited else ())
+
+    async def put(
+        self, context: Context, attachments: Sequence[Attachment], path: str, *, force: bool = False
+    ) -> None:
+        settings, transfers = self._settings(), self._bridge.intake.transfers
+        transfers.check_sizes(attachments)
+        path = path or f"{settings.uploads_dir}/"
+        is_folder = path.endswith("/") or len(attachments) > 1
+        names = distinct(safe_name(file.name) for file in attachments)
+        check = partial(Order, "check", force=force, deny=settings.deny_globs)
+        orders = [
+            check(f"{path.rstrip('/')}/{name}") if is_folder else check(path, name)
+            for name in names
+        ]
+        saved = []
+        try:
+            async with transfers.spool() as spool:
+                if len(orders) > 1 or attachments[0].size > LARGE:
+                    for order in orders:
+                        await transfers.carry(context, order, spool)
+                for file, order in zip(attachments, orders, strict=True):
+                    await transfers.download(self._origin, file, spool / "data")
+                    done = await transfers.carry(context, order._replace(verb="put"), spool)
+                    size = size_in_words(file.size) + ", replaced" * done.exists
+                    saved.append(code(done.path) + f" ({size})")
+        finally:
+            if saved:
+                self._post(Message(lines(f"Saved in {context}:", *saved)))
+
+    async def get(self, context: Context, path: str) -> None:
+        bridge, origin, settings = self._bridge, self._origin, self._settings()
+        transfers = bridge.intake.transfers
+        order = Order("get", path, deny=settings.deny_globs, limit=settings.max_size)
+        async with transfers.spool() as spool:
+            found = await transfers.carry(context, order, spool)
+            if not (size := (spool / "data").stat().st_size) or found.zipped == 0:
+                raise UserError(f"{path} has nothing in it to send.", hint="Ask for another path.")
+            name = safe_name(PurePosixPath(found.path).name or context.project)
+            caption = code(found.path) + f" from {context}"
+            if found.zipped:
+                name += ".zip"
+                caption += f": {count(found.zipped, 'file')}"
+            if found.left_out:
+                caption += f", without {found.left_out:,} denied or linked"
+            kept = (spool / "data").rename(bridge.outbox.new_file())
+        try:
+            document = Document(name, str(kept))
+            with transfers.progress(origin, f"Sending {name}", size) as report:
+                await bridge.transports[origin.place.transport].upload(document, report)
+                await persist(partial(self._post, Message(caption, document=document)))
+        except BaseException:
+            kept.unlink()
+            raise
+
+    def _post(self, message: Message) -> None:
+        self._bridge.outbox.post(self._origin.place, message, reply_to=self._origin.reply_to)
+
+    def _settings(self) -> Files:
+        settings, origin = self._bridge.settings.now.files, self._origin
+        listed = not settings.allowed_users or origin.sender in settings.allowed_users
+        if not listed and origin.place.transport != "console":
+            raise UserError("You may not move files.", hint="See files.allowed_users.")
+        return settings

@@ -1,0 +1,194 @@
+"""The program that copies one file into or out of a worktree. It runs inside the sandbox.
+
+A path is resolved and judged first, and then opened one part at a time without following links,
+so an agent that swaps a folder for a link meanwhile gains nothing.
+"""
+
+import json
+import os
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from io import BufferedReader
+
+SPOOL = "/tmp/longrein-transfer"
+_DATA = f"{SPOOL}/data"
+_RELATIVE = "Give a path inside the project, as in docs/notes.md."
+Answer = dict[str, object]
+
+
+class Refusal(Exception):
+    """Its arguments are the reason and a hint."""
+
+
+def denied_by(parts: Sequence[str], globs: Sequence[str]) -> str | None:
+    """The glob that matches this path's end, at any depth and in any case."""
+    tails = ["/".join(parts[start:]).lower() for start in range(len(parts))]
+    for glob in (".git", *globs):
+        pattern = glob.lower().removeprefix("**/").removesuffix("/**").strip("/")
+        if any(fnmatchcase(tail, pattern) for tail in tails):
+            return glob
+    return None
+
+
+def resolve(path: str, globs: Sequence[str]) -> list[str]:
+    if path.startswith(("/", "~")) or "\0" in path:
+        raise Refusal(f"{path} is not relative to the project.", _RELATIVE)
+    if ".." in path.split("/"):
+        raise Refusal(f"{path} has a .. in it.", _RELATIVE)
+    real = os.path.relpath(os.path.realpath(path or "."))
+    if real.split("/")[0] == "..":
+        raise Refusal(f"{path} goes through a link that leads out of the project.", _RELATIVE)
+    for form in (path, real):
+        parts = [part for part in form.split("/") if part not in ("", ".")]
+        for end in range(1, len(parts) + 1):
+            if glob := denied_by(parts[:end], globs):
+                hint = _RELATIVE if glob == ".git" else "The rules are in files.deny_globs."
+                raise Refusal(f"{path} is denied by the rule {glob}.", hint)
+    return parts
+
+
+def enter(parts: Sequence[str], *, make: bool = False) -> int:
+    folder = os.open(".", os.O_RDONLY)
+    for part in parts:
+        if make:
+            with suppress(FileExistsError):
+                os.mkdir(part, dir_fd=folder)
+        folder = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+    return folder
+
+
+def read(name: str, folder: int) -> BufferedReader:
+    file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(file).st_mode):
+        raise Refusal(f"{name} is neither a file nor a folder.", _RELATIVE)
+    return open(file, "rb")
+
+
+def copy(source: BufferedReader, target: int) -> None:
+    left = os.fstat(source.fileno()).st_size  # A file that keeps growing is sent as it was.
+    while left and (sent := os.sendfile(target, source.fileno(), None, left)):
+        left -= sent
+    os.fsync(target)
+
+
+def put(
+    verb: str, path: str, name: str, force: bool, deny: Sequence[str], hide: str, **_: object
+) -> Answer:
+    if name and os.path.isdir("/".join(resolve(path, deny)) or "."):
+        path = f"{path}/{name}"
+    *parents, last = parts = resolve(path, deny)
+    path = "/".join(parts)
+    exists = os.path.lexists(path)
+    taken = Refusal(f"{path} exists already.", "Add --force to replace it, or give another path.")
+    if exists and not force:
+        raise taken
+    if verb == "check":
+        return {"path": path, "exists": exists}
+    create = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    if hide:
+        with suppress(FileExistsError):
+            hidden = enter(resolve(hide, deny), make=True)
+            os.write(os.open(".gitignore", create, 0o644, dir_fd=hidden), b"*\n")
+    folder, partial = enter(parents, make=True), f".longrein-{os.urandom(6).hex()}"
+    target = os.open(partial, create, 0o644, dir_fd=folder)
+    try:
+        with suppress(FileNotFoundError):
+            os.fchmod(target, os.stat(last, dir_fd=folder).st_mode & 0o777)
+        with open(_DATA, "rb") as source:
+            copy(source, target)
+        (os.rename if force else os.link)(partial, last, src_dir_fd=folder, dst_dir_fd=folder)
+    except FileExistsError:
+        raise taken from None
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(partial, dir_fd=folder)
+    os.fsync(folder)
+    return {"path": path, "exists": exists}
+
+
+def get(path: str, deny: Sequence[str], limit: int, **_: object) -> Answer:
+    parts = resolve(path, deny)
+    if os.path.isdir("/".join(parts) or "."):
+        return pack(parts, deny, limit)
+    with read(parts[-1], enter(parts[:-1])) as source:
+        check_size(path, os.fstat(source.fileno()).st_size, limit)
+        copy(source, os.open(_DATA, os.O_WRONLY | os.O_CREAT, 0o600))
+    return {"path": "/".join(parts)}
+
+
+def pack(parts: list[str], deny: Sequence[str], limit: int) -> Answer:
+    import shutil  # These two would double the time that one small file takes.
+    import zipfile
+
+    path, total, zipped, left_out = "/".join(parts) or ".", 0, 0, 0
+    for *_, found in walk(parts, deny):
+        total += found.st_size if found else 0
+        check_size(path, total, limit)
+    with open(_DATA, "wb") as data:
+        with zipfile.ZipFile(data, "w") as archive:
+            for inside, folder, found in walk(parts, deny):
+                if not found:
+                    left_out += 1
+                    continue
+                name = os.fsencode("/".join(inside[max(0, len(parts) - 1) :]))
+                entry = zipfile.ZipInfo(name.decode(errors="replace"), when(found))
+                entry.external_attr, entry.file_size = found.st_mode << 16, found.st_size
+                entry.compress_type = zipfile.ZIP_DEFLATED
+                with read(inside[-1], folder) as source, archive.open(entry, "w") as target:
+                    shutil.copyfileobj(source, target)
+                zipped += 1
+        data.flush()
+        os.fsync(data.fileno())
+        check_size(path, data.tell(), limit)
+    return {"path": path, "zipped": zipped, "left_out": left_out}
+
+
+def walk(
+    parts: list[str], deny: Sequence[str]
+) -> Iterator[tuple[list[str], int, os.stat_result | None]]:
+    """Each entry's path, its folder, and its status if it may be sent."""
+    for below, folders, files, folder in os.fwalk(dir_fd=enter(parts)):
+        for name in sorted(folders + files):
+            inside = [*parts, *below.split("/")[1:], name]
+            found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+            allowed = not denied_by(inside, deny)
+            if allowed and stat.S_ISDIR(found.st_mode):
+                continue
+            if name in folders:
+                folders.remove(name)
+            yield inside, folder, found if allowed and stat.S_ISREG(found.st_mode) else None
+
+
+def when(found: os.stat_result) -> tuple[int, int, int, int, int, int]:
+    import time
+
+    return min(
+        max(time.localtime(found.st_mtime)[:6], (1980, 1, 1, 0, 0, 0)), (2107, 1, 1, 0, 0, 0)
+    )
+
+
+def check_size(path: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise Refusal(
+            f"{path} is larger than the limit of {limit:,} bytes.",
+            "Ask for a part of it, or raise files.max_size.",
+        )
+
+
+def main() -> None:
+    os.umask(0o022)
+    order = json.loads(sys.stdin.buffer.read())
+    try:
+        answer = get(**order) if order["verb"] == "get" else put(**order)
+    except Refusal as refusal:
+        answer = {"error": refusal.args[0], "hint": refusal.args[1]}
+    except OSError as error:
+        answer = {"error": f"{order['path']}: {error.strerror}.", "hint": "Check the path."}
+    print(json.dumps(answer))
+
+
+if __name__ == "__main__":
+    main()
