@@ -24,18 +24,18 @@ class Service:
         """Like `world.sh`, but Telegram and the model go on answering meanwhile."""
         return await asyncio.to_thread(self.world.sh, script, Path.home())
 
-    async def install(self, *options):
-        """Write the config, install the unit, and wait until it is connected."""
+    async def install(self, *options, status="connected to telegram"):
+        """Write the config, install the unit, and wait until it reports this status."""
         self.world.write_config()
         self.system = "--user" not in options
         # Emulation needs longer than the unit allows a real machine.
         folder = "/run/systemd/system" if self.system else "$XDG_RUNTIME_DIR/systemd/user"
         await self.sh(
-            r"printf '[Service]\nTimeoutStartSec=600\nTimeoutStopSec=120\nWatchdogSec=90\n' | "
+            r"printf '[Service]\nTimeoutStartSec=600\nTimeoutStopSec=120\nWatchdogSec=60\n' | "
             f"{'sudo' * self.system} install -Dm644 /dev/stdin {folder}/{self.unit}.d/slow.conf"
         )
         said = await self.sh(shlex.join([self.command, "service", "install", *options]))
-        await self.reaches("StatusText", "connected to telegram")
+        await self.reaches("StatusText", status)
         return said
 
     async def remove(self):
@@ -56,3 +56,9 @@ class Service:
 
     async def log(self):
         return await self.sh(f"sudo journalctl -qt longrein -o cat --since @{self._since}")
+
+    async def logs(self, text):
+        """Wait until the journal has this text."""
+        async with asyncio.timeout(PATIENCE_S):
+            while text not in await self.log():
+                await asyncio.sleep(1)

@@ -1,0 +1,49 @@
+"""What the units do about faults, and the user unit."""
+
+import asyncio
+
+import pytest
+
+
+async def stopped_for_good(service):
+    await service.reaches("ActiveState", "failed")
+    await asyncio.sleep(6)  # longer than RestartSec
+    seen = [await service.show(prop) for prop in ("ActiveState", "ExecMainStatus", "NRestarts")]
+    assert seen == ["failed", "78", "0"]
+
+
+async def test_an_outage_is_waited_out_and_a_bad_config_or_token_stops_it_once(world, service):
+    world.use_stand_in()
+    world.tg.set_reachable(False)
+    await service.install(status="waiting for telegram")
+    pid = await service.show("MainPID")
+    world.tg.set_reachable(True)
+    assert "back" in (await world.turn("back")).text
+    assert await service.show("MainPID") == pid
+
+    await service.ctl("stop")
+    world.config_file.write_text("max_turn = 1\n" + world.config_file.read_text())
+    with pytest.raises(AssertionError, match="control process exited with error code"):
+        await service.ctl("start")
+    await stopped_for_good(service)
+    await service.logs("Did you mean max_turns?")
+
+    world.config["telegram"]["bot_token"] = world.tg.token[:-4] + "oops"
+    world.write_config()
+    for stale in world.state.glob("telegram.session*"):
+        stale.unlink()
+    world.tg.seed_session(world.state / "telegram.session", logged_in=False)
+    await service.ctl("start --no-block")
+    await service.logs("Telegram rejected the bot token.")
+    await stopped_for_good(service)
+    assert [error.text for error in world.tg.errors].count("ACCESS_TOKEN_INVALID") == 1
+
+
+async def test_the_user_unit(world, service):
+    world.use_stand_in()
+    assert "Lingering is" in await service.install("--user", "--credential")
+    assert world.tg.token not in world.config_file.read_text()
+    assert "hello" in (await world.turn("hello")).text
+    await service.remove()
+    assert await service.show("LoadState") == "not-found"
+    (world.home / ".config/credstore/longrein.bot_token").unlink()
