@@ -90,13 +90,29 @@ async def test_a_project_at_the_home_folder_keeps_keys_config_and_state_hidden(m
     machine.paths.config.write_text("SECRET")
     machine.write(".cargo/bin/cargo", "tool")
     profile = machine.write(".profile", "")
-    script = "grep -rhs SECRET .; (echo x >.profile) 2>&-; echo x >new; echo y >~/own"
+    machine.write("notes/old", "")
+    script = "grep -rhs SECRET .; (echo x >.profile) 2>&-; echo x >notes/new; echo y >~/own"
     job = await machine.job(machine.project("."), f"{script}; cat .cargo/bin/cargo")
     assert await machine.run(job) == "tool"
-    assert (machine.home / "new").exists() and not (machine.home / "own").exists()
+    assert (machine.home / "notes/new").exists() and not (machine.home / "own").exists()
     assert profile.read_text() == ""
     opened = changed(job, add=writable(machine.home))
     assert (await machine.run(opened)).count("SECRET") == 5
+
+
+async def test_a_project_at_the_home_folder_cannot_plant_a_start_up_file(machine):
+    script = "touch .bash_profile; ls -A"
+    assert "Read-only" in await machine.sh(machine.project("."), script)
+    assert "sandbox.writable" in machine.person.notices[0]
+    assert not (machine.home / ".bash_profile").exists()
+    await machine.sh(machine.project(".", writable=("~",)), script)
+    assert (machine.home / ".bash_profile").exists()
+
+
+async def test_a_folder_of_the_project_can_be_read_only(machine):
+    shop = machine.project(read_only=("data",))
+    (shop.path / "data").mkdir()
+    assert "Read-only" in await machine.sh(shop, "touch data/x")
 
 
 async def test_a_config_inside_a_project_cannot_be_read_or_moved_into_view(machine):

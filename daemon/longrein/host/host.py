@@ -2,7 +2,7 @@
 
 import os
 import pwd
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -82,7 +82,7 @@ class Host:
         if systemd.is_service():
             await self._log_in()
 
-    def describe(self, project: Project) -> list[str]:
+    def describe(self, project: Project, engines: Iterable[Engine] = ()) -> list[str]:
         settings, scope = project.sandbox, _scope(project)
         if settings.bare:
             return ["sandbox: none, runs have the bare host"]
@@ -92,7 +92,7 @@ class Host:
             kind = f"bwrap in a systemd unit ({limits})"
         listed = ", ".join(("the engine's API", *settings.allow_hosts))
         network = "the host's" if settings.network == "host" else f"{listed}; asks about others"
-        return [f"sandbox: {kind}", f"network: {network}"]
+        return [f"sandbox: {kind}", f"network: {network}", *self.homes.describe(project, engines)]
 
     def warning(self, project: Project) -> str | None:
         """What every answer from this project must show."""
@@ -157,23 +157,37 @@ class Host:
         if program:
             variables["PATH"] = ":".join((variables["PATH"], *program.folders))
         shown = read_only([*tools, *(program.needs if program else ())])
-        shown += read_only(Path(project.path, Path(p).expanduser()) for p in settings.read_only)
-        for path in settings.writable:
-            shown += writable(Path(project.path, Path(path).expanduser()))
-        own, work = self.homes.mounts(project, engine), await self.views.mounts(worktree)
-        if home == self.paths.home:
-            # Another run shares this home folder, and must not move what leads to the worktree.
-            above = (p for p in reversed(worktree.path.parents) if p.parent.is_relative_to(home))
-            mounts = own + [word for path in above for word in ("--dir", str(path))] + shown + work
-        else:
-            mounts = _moved(own, self.paths.home, home) + work + shown
+        mounts = await self._mounts(worktree, self.homes.mounts(project, engine, env), shown)
         shared, proxied = hosts is not None and settings.network == "host", None
         if hosts and not shared:
             proxied = _endpoints([*settings.allow_hosts, *hosts[0]]), _endpoints(hosts[1])
             variables |= _PROXY
         variables |= {"HOME": str(home)} | env
-        options = self.sandboxes.options([*mounts, *more], worktree.path, variables, network=shared)
+        options = self.sandboxes.options(
+            [*mounts, *more],
+            worktree.path,
+            variables,
+            network=shared,
+            seal_home=self.paths.home not in _paths(project, settings.writable),
+        )
         return Job(argv, options, scope=_scope(project), hosts=proxied)
+
+    async def _mounts(self, worktree: Worktree, own: list[str], tools: list[str]) -> list[str]:
+        """Outer ones first, since a mount covers all that lies below it."""
+        project, path = worktree.project, worktree.path
+        home, work = self.sandboxes.home(project), await self.views.mounts(worktree)
+        outside: list[str] = []
+        inside: list[str] = []
+        for extra in _paths(project, project.sandbox.read_only):
+            (inside if path in extra.parents else outside).extend(read_only([extra]))
+        for extra in _paths(project, project.sandbox.writable):
+            (inside if path in extra.parents else outside).extend(writable(extra))
+        if home != self.paths.home:
+            return _moved(own, self.paths.home, home) + outside + work + tools + inside
+        # Another run shares this home folder, and must not move what leads to the worktree.
+        above = (parent for parent in reversed(path.parents) if home in parent.parents)
+        pins = [word for parent in above for word in ("--dir", str(parent))]
+        return own + pins + tools + outside + work + inside
 
     async def _log_in(self) -> None:
         """A service has no PATH to speak of. nvm and its kind extend it in interactive shells."""
@@ -191,6 +205,10 @@ class Host:
 
 def _scope(project: Project) -> Scope:
     return Scope(project_key(project), project.sandbox)
+
+
+def _paths(project: Project, written: Sequence[str]) -> list[Path]:
+    return [Path(os.path.abspath(project.path / Path(path).expanduser())) for path in written]
 
 
 def _endpoints(hosts: Sequence[str]) -> list[str]:

@@ -47,8 +47,35 @@ class Masks:
                 f"The config file lies directly in {source}, where a run could replace it.",
                 hint="Move it to ~/.config/longrein, or into a folder of its own.",
             )
+        return self._cover(self._under(source), source, at)
+
+    def home_in(self, source: str, at: str) -> str | None:
+        """Where a mount shows the home folder, if it does."""
+        return (
+            str(Path(at, os.path.relpath(self._home, source)))
+            if within(self._home, source)
+            else None
+        )
+
+    def home_by_entries(self, source: str, at: str) -> Iterator[str]:
+        """Cover the home folder, and bring back what is not hidden, one entry at a time.
+
+        A mask cannot stop a run from making `.bash_profile`, and falls off a file that is replaced.
+        """
+        hidden = self._under(source)
+        yield from ("--tmpfs", at)
+        for entry in sorted(Path(self._home).iterdir()):
+            if entry.name[0] == "." and entry.name not in _OF_THE_REPOSITORY:
+                continue
+            if entry.is_symlink():
+                yield from ("--symlink", os.readlink(entry), f"{at}/{entry.name}")
+            elif str(entry) not in hidden and (entry.is_dir() or entry.is_file()):
+                yield from ("--bind-try", str(entry), f"{at}/{entry.name}")
+                yield from self._cover(hidden, str(entry), f"{at}/{entry.name}")
+
+    def _cover(self, secrets: set[str], source: str, at: str) -> Iterator[str]:
         hidden: list[str] = []
-        for secret in sorted(self._under(source)):
+        for secret in sorted(secret for secret in secrets if within(secret, source)):
             if any(within(secret, above) for above in hidden) or not os.path.exists(secret):
                 continue
             hidden.append(secret)

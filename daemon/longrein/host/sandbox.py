@@ -63,10 +63,12 @@ class Sandboxes:
         env: Mapping[str, str] | None = None,
         *,
         network: bool = False,
+        seal_home: bool = False,
     ) -> list[str]:
         """The system's tools, `mounts` less the secrets in them, and nothing else.
 
-        With `network` it has the host's.
+        With `network` it has the host's. With `seal_home`, nothing can be made directly in the
+        person's home folder, should a mount hold it.
         """
         options = [*_ISOLATION, "--uid", str(self._uid), "--gid", str(self._gid), *self._system]
         if network:
@@ -74,7 +76,7 @@ class Sandboxes:
         else:
             options += ["--ro-bind", str(self._etc / "hosts"), "/etc/hosts"]
         options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-        options += self._vetted(list(mounts))
+        options += self._vetted(list(mounts), seal_home=seal_home)
         variables = {
             "HOME": str(self._paths.home),
             "USER": self._user,
@@ -89,7 +91,8 @@ class Sandboxes:
             raise UserError("A variable or a path holds a NUL.", hint="Remove it from the config.")
         return [*options, "--remount-ro", "/", "--chdir", str(cwd)]
 
-    def _vetted(self, mounts: list[str]) -> Iterator[str]:
+    def _vetted(self, mounts: list[str], *, seal_home: bool) -> Iterator[str]:
+        last: list[str] = []
         masks = Masks(self._paths, [project.path for project in self.projects().values()])
         for option in split(mounts):
             if option[0] not in BINDS:
@@ -98,12 +101,17 @@ class Sandboxes:
             name, source, at = option
             if real := masks.resolve(source):
                 yield from (name, real, at)
-                yield from masks.over(real, at, writable=name.startswith("--bind"))
+                writes = name.startswith("--bind")
+                yield from masks.over(real, at, writable=writes)
+                if seal_home and writes and (home := masks.home_in(real, at)):
+                    yield from masks.home_by_entries(real, home)
+                    last += ["--remount-ro", home]
             elif not name.endswith("-try"):
                 raise UserError(
                     f"{source} leads through a link that a run could have made.",
                     hint="Remove the link, or name the place that it leads to.",
                 )
+        yield from last
 
 
 def _system(etc: Iterable[str]) -> Iterator[str]:

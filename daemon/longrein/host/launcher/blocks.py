@@ -13,6 +13,7 @@ from longrein.host.launcher.mounts import BINDS, split, within
 
 _NEAR, _TRIES = 200, 5
 _PATH = r"(?<![\w./~-])(?:/[\w.@+-]+){2,}"
+_NAME = r"([\w.@+/-]+)\W{0,2}: Read-only"
 _PORT = r"(?:localhost|127\.0\.0\.1)\W{0,4}(?:port[ =])?(\d{2,5})"
 
 
@@ -35,8 +36,8 @@ class Blocks:
 
     def _unwritable(self, output: bytes) -> Iterator[str]:
         for line in _lines_with(output, b"ead-only file system"):
-            for path in re.findall(_PATH, line)[-1:]:
-                if "/.git/" not in path:
+            for path in re.findall(_PATH, line)[-1:] or re.findall(_NAME, line):
+                if ".git/" not in path:
                     yield (
                         f"The sandbox blocked a write to {path}."
                         " To allow it, add its folder to sandbox.writable."

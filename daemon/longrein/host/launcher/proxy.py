@@ -162,6 +162,10 @@ def _is_public(address: ipaddress.IPv4Address | ipaddress.IPv6Address | None) ->
 def _answer(client: socket.socket, status: str, text: str) -> OSError:
     head = f"HTTP/1.1 {status}\r\nContent-Length: {len(text.encode()) + 1}\r\nConnection: close"
     client.sendall(f"{head}\r\nContent-Type: text/plain\r\n\r\n{text}\n".encode())
+    client.shutdown(socket.SHUT_WR)
+    client.settimeout(2)
+    while client.recv(1 << 16):  # Closing on unread data would reset the answer away.
+        pass
     return OSError(status)
 
 
