@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from longrein.api.chat import Chat, Sent
+from longrein.api.files import Files
 from longrein.api.history import History
 from longrein.api.incoming import Incoming
 from longrein.api.jobs import Jobs
@@ -57,6 +58,9 @@ class Invocation(Protocol):
 
     @property
     def jobs(self) -> Jobs: ...
+
+    @property
+    def files(self) -> Files: ...
 
     @property
     def rooms(self) -> Rooms: ...

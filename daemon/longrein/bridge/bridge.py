@@ -19,6 +19,7 @@ from longrein.api.work import Context, Conversation, Turn
 from longrein.bridge.asks import Asks
 from longrein.bridge.choices import Choices
 from longrein.bridge.dispatch import Dispatch
+from longrein.bridge.history import History
 from longrein.bridge.holds import Holds
 from longrein.bridge.hooks import Hooks
 from longrein.bridge.hosts import KEY_PREFIX
@@ -68,6 +69,7 @@ class Bridge:
         self.dispatch = Dispatch(self)
         self.router = Router(self)
         self.asks = Asks(self)
+        self.history = History(self)
         self.hooks = Hooks(self)
         self.pool = Pool(self)
         self.queue = Queue(self)
@@ -104,6 +106,7 @@ class Bridge:
             self._tasks.start_soon(transport.run, Door(self, name))
             self._tasks.start_soon(self.outbox.couriers[name].run)
         self._tasks.start_soon(self._keep_house)
+        self.spawn(self.host.homes.share_logins)
         for problem in self.plugins.problems():
             log.warning("plugin skipped", why=problem)
 

@@ -37,9 +37,8 @@ def ask_prefix(turn: Turn) -> str:
 
 def foot(bridge: Bridge, conversation: Conversation) -> Rich:
     line = None
-    if conversation.token and not conversation.fork_at:
-        with suppress(UserError):
-            line = bridge.engine(conversation.engine).resume_line(conversation.token)
+    with suppress(UserError):
+        line = bridge.history.resume_line(conversation)
     return footer(
         conversation.context, line if bridge.settings.now.telegram.show_resume_line else None
     )

@@ -76,6 +76,20 @@ class Runner:
             self._preparing.cancel()
             self._stop_wanted.set()
 
+    def withdraw(self) -> bool:
+        """Stop without a word in the chat, because another turn takes this one's place."""
+        if self._over or self._stopping:
+            return False
+        store, request = self._bridge.store, replace(self.turn.request, shown=False)
+        with store.transaction():
+            store.turns.set_request(self.turn.id, request)
+            store.turns.set_message(self.turn.id, None)
+            if self.turn.message:
+                self._bridge.outbox.delete(self.turn.message)
+        self.turn = replace(self.turn, request=request, message=None)
+        self.stop("cancelled")
+        return True
+
     def steer(self, turn: Turn) -> bool:
         if not self._agent or self.turn.state != "running" or self._stopping or self._over:
             return False

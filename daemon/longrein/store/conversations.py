@@ -51,6 +51,9 @@ class ConversationTable:
         where = "scope = ? AND directory = ? AND engine = coalesce(?, engine)"
         return self._latest(where, scope, directory, engine)
 
+    def last_at(self, directory: str) -> Conversation | None:
+        return self._latest("directory = ? AND used > 0", directory)
+
     def last_used(self) -> Conversation | None:
         return self._latest("used > 0")
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from longrein.api.command import Memory
 from longrein.bridge.origin import Origin
 from longrein.bridge.use.chat import UseChat
+from longrein.bridge.use.files import UseFiles
 from longrein.bridge.use.history import UseHistory
 from longrein.bridge.use.jobs import UseJobs
 from longrein.bridge.use.rooms import UseRooms
@@ -28,6 +29,7 @@ class Use:
         self.scope = UseScope(bridge, origin)
         self.turns = UseTurns(bridge, origin)
         self.jobs = UseJobs(bridge, origin)
+        self.files = UseFiles(bridge, origin)
         self.rooms = UseRooms(bridge, origin)
         self.history = UseHistory(bridge, origin)
 
