@@ -92,10 +92,11 @@ def test_a_file_as_people_save_it_reads_and_edits_like_a_clean_one(file, saved):
     assert (load(file).telegram.api_id, load(file).projects) == (5, clean.projects)
 
 
-def test_a_systemd_credential_outranks_the_file(file, tmp_path, monkeypatch):
+def test_a_systemd_credential_stands_in_for_an_absent_token(file, tmp_path, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    (tmp_path / "bot_token").write_text("2:other\n")
     assert load(file).telegram.bot_token == "1:secret"
-    (tmp_path / "secret_bot_token").write_text("2:other\n")
+    update(file, {("telegram", "bot_token"): None})
     assert load(file).telegram.bot_token == "2:other"
     update(file, {("max_turns",): 3})
     assert "2:other" not in file.read_text()

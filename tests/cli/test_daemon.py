@@ -49,7 +49,7 @@ async def test_no_log_holds_a_secret_even_with_debug_and_the_token_as_a_credenti
     world.use_stand_in()
     world.config["engines"]["claude"]["env"] = {"MY_API_KEY": (key := 'mo"del-key')}
     world.config["log"] = {"format": "json", "file": "~/longrein.log"}
-    (world.root / "secret_bot_token").write_text(world.config["telegram"].pop("bot_token") + "\n")
+    (world.root / "bot_token").write_text(world.config["telegram"].pop("bot_token") + "\n")
     world.env["CREDENTIALS_DIRECTORY"] = str(world.root)
     world.tg.seed_session(world.state / "telegram.session", logged_in=False)
     await world.start("--debug")

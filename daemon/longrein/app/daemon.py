@@ -1,7 +1,6 @@
 """Building the daemon from its parts, and running it until it is told to stop."""
 
 import gc
-import os
 import signal
 import time
 from collections.abc import AsyncIterator, Callable
@@ -33,7 +32,7 @@ async def open_bridge(
     paths: Paths, settings: Settings, transport: str | None
 ) -> AsyncIterator[Bridge]:
     """A running bridge with the console and, if one is named, another transport."""
-    os.umask(0o077)
+    paths.make_private()
     config, metrics = settings.now, Metrics()
     plugins = plugins_of(config)
     check_names(config, plugins)

@@ -39,7 +39,7 @@ def command(
     if sys.stdin.isatty() and _lacks_a_bot(read()):
         from longrein.cli import setup
 
-        ctx.invoke(setup.command, paths=paths)
+        ctx.invoke(setup.command, paths=paths, service=False, starting=True)
     gc.disable()  # Importing pyrogram makes many objects and no garbage. The daemon turns it on.
     import anyio
     import structlog
@@ -60,4 +60,4 @@ def command(
 
 def _lacks_a_bot(config: Config) -> bool:
     bot = config.telegram
-    return config.transport == "telegram" and not (bot.bot_token and bot.allowed_users)
+    return config.transport == "telegram" and not (bot.api_id and bot.allowed_users)

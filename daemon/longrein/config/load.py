@@ -68,7 +68,7 @@ def check(text: str, path: Path) -> Config:
         "projects": projects,
         "default_project": data.get("default_project", "").lower() or None,
         "plugins": {"enabled": []} | data.get("plugins", {}),
-        "telegram": _with_credentials(data.get("telegram", {})),
+        "telegram": _with_token(data.get("telegram", {})),
     }
     return msgspec.convert(data | settled, Config, strict=False)
 
@@ -107,14 +107,12 @@ def _conflicts(data: dict[str, Any]) -> Iterator[Fault]:
         yield from faults(table, list[str] if name == "enabled" else dict, ("plugins", name))
 
 
-def _with_credentials(telegram: dict[str, Any]) -> dict[str, Any]:
-    """systemd's credentials outrank the file."""
-    telegram, folder = dict(telegram), os.environ.get("CREDENTIALS_DIRECTORY")
-    for key in ("bot_token", "api_hash"):
-        files = [Path(folder, name) for name in (f"secret_{key}", key)] if folder else []
-        values = (*(read(file).strip() for file in files), telegram.get(key, "").strip())
-        telegram[key] = next(filter(None, values), "")
-    return telegram
+def _with_token(telegram: dict[str, Any]) -> dict[str, Any]:
+    """Where the file has no token, systemd's credential stands in."""
+    token = telegram.get("bot_token", "").strip()
+    if not token and (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+        token = read(Path(folder, "bot_token")).strip()
+    return telegram | {"bot_token": token, "api_hash": telegram.get("api_hash", "").strip()}
 
 
 def exposure(path: Path, config: Config) -> str | None:

@@ -1,0 +1,1 @@
+"""What `longrein doctor` checks. Each check yields its findings, or raises `UserError`."""

@@ -1,0 +1,61 @@
+"""Engines, plugins, files and voice."""
+
+from collections.abc import AsyncIterator, Iterator
+from pathlib import PurePath
+
+from longrein.api.errors import UserError
+from longrein.app.checks.finding import Finding, error, ok, warning
+from longrein.app.checks.sandbox import engine_starts
+from longrein.config.schema import Config
+from longrein.host.host import Host
+from longrein.host.logins import Logins
+from longrein.host.programs import find_program
+from longrein.host.voice import voice_problem
+from longrein.plugins.registry import Plugins
+
+
+async def engine(host: Host, config: Config, plugins: Plugins, name: str) -> AsyncIterator[Finding]:
+    """One that the config does not name may be absent, or logged out."""
+    used = name in (config.default_engine, *(p.default_engine for p in config.projects.values()))
+    level, settings = error if used else warning, config.engine(name)
+    try:
+        find_program(plugins.engines[name], settings)
+    except UserError as problem:
+        named = used or name in config.engines
+        yield level(name, problem, problem.hint) if named else ok(name, "not installed, not used")
+        return
+    async for finding in engine_starts(host, config.sandbox, plugins.engines[name], settings):
+        yield finding
+    source = Logins(host.paths).source(plugins.engines[name], settings)
+    if source and source.endswith("in the environment"):
+        yield warning(
+            name, f"It has only {source}, which a service lacks.", f"longrein login {name}"
+        )
+    elif source:
+        yield ok(name, f"has a login: {source}")
+    else:
+        yield level(name, "It is not logged in for longrein.", f"longrein login {name}")
+
+
+def other_plugins(plugins: Plugins) -> Iterator[Finding]:
+    for problem in plugins.problems():
+        yield warning("plugins", problem, "Upgrade or remove it.")
+
+
+def files(config: Config) -> Iterator[Finding]:
+    folder = PurePath(config.files.uploads_dir)
+    if folder.is_absolute() or {"..", ".git", "~"} & set(folder.parts):
+        text = f"files.uploads_dir, {folder}, is not among a project's files."
+        yield error("files", text, 'Make it a relative path, such as "incoming".')
+    elif strangers := set(config.files.allowed_users) - set(config.telegram.allowed_users):
+        text = f"files.allowed_users has {', '.join(map(str, strangers))}, whom the bot ignores."
+        yield warning("files", text, "Add them to telegram.allowed_users too.")
+    else:
+        yield ok("files", f"/file put saves to {folder}/")
+
+
+def voice(config: Config) -> Iterator[Finding]:
+    if problem := voice_problem(config.voice):
+        yield warning("voice", problem, problem.hint)
+    else:
+        yield ok("voice", "an endpoint is set" if config.voice.url else "set up for this machine")

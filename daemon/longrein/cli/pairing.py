@@ -1,0 +1,118 @@
+"""The steps of `longrein setup` that concern Telegram: the bot, and its owner."""
+
+import re
+import secrets
+import sys
+
+import click
+from msgspec.structs import replace
+
+from longrein.api.errors import SetupError, UserError
+from longrein.cli.errand import TOKEN, Answer, errand, token_is_a_credential
+from longrein.cli.printing import complain, plain
+from longrein.config.edit import update
+from longrein.config.load import load
+from longrein.config.paths import Paths
+from longrein.config.telegram import Telegram
+
+_WHERE = """\
+The token: send /newbot to https://t.me/BotFather. It answers with one like 123456:ABC-def.
+The API id and hash: log in at https://my.telegram.org/apps and create an app, under any name.
+What you paste for the token and the hash is not shown."""
+_SHAPES = {
+    "bot_token": ("Bot token", TOKEN.pattern, "123456:ABC-def"),
+    "api_id": ("API id", r"^\s*0*[1-9]\d{0,8}\s*$", "1234567"),
+    "api_hash": ("API hash", r"\b[0-9a-fA-F]{32}\b", "32 digits and letters from a to f"),
+}
+
+
+def connect_bot(paths: Paths, flags: dict[str, str | None], *, ask: bool) -> str:
+    """Check the credentials, save them if they are new, and return the bot's name."""
+    saved = load(paths.config).telegram
+    given = {key: _cleaned(key, text) for key, text in flags.items() if text}
+    bot = replace(saved, **given)
+    rejected = False
+    has_token = saved.bot_token or token_is_a_credential()
+    if bot == saved and has_token and saved.api_id and saved.api_hash:
+        try:
+            name = str(errand(paths, bot, "hello")["bot"])
+            if given or not ask or click.confirm(f"Keep the bot @{name}?", True):
+                return name
+        except SetupError as error:
+            complain(error)
+        rejected = True
+    if ask and (rejected or not all(getattr(bot, key) for key in _SHAPES)):
+        click.echo(_WHERE)
+    while True:
+        wanted = [key for key in _SHAPES if (ask and rejected) or not getattr(bot, key)]
+        if wanted and not ask:
+            raise SetupError(
+                f"The config lacks {', '.join(f'telegram.{key}' for key in wanted)}.",
+                hint="Give --token, --api-id and --api-hash, or run it on a terminal.",
+            )
+        bot = replace(bot, **{key: _ask(key, bot) for key in wanted})
+        try:
+            name = str(errand(paths, bot, "hello", prove=True)["bot"])
+            break
+        except UserError as error:
+            if not ask:
+                raise
+            complain(error)
+            if not (rejected := isinstance(error, SetupError)):
+                click.confirm("Try again?", True, abort=True)
+    changed = (key for key in _SHAPES if getattr(bot, key) != getattr(saved, key))
+    update(paths.config, {("telegram", key): getattr(bot, key) for key in changed})
+    return name
+
+
+def _ask(key: str, bot: Telegram) -> object:
+    label, old = _SHAPES[key][0], str(getattr(bot, key) or "")
+    while True:
+        text = click.prompt(
+            f"{label} (Enter keeps it)" if old else label,
+            old or None,
+            hide_input=key != "api_id",
+            show_default=False,
+        )
+        try:
+            return _cleaned(key, text)
+        except UserError as error:
+            complain(error)
+
+
+def _cleaned(key: str, text: str) -> object:
+    """The value, out of whatever was pasted around it."""
+    label, shape, example = _SHAPES[key]
+    if not (found := re.findall(shape, text, re.ASCII)):
+        raise UserError(f"{label}: that does not look right.", hint=f"It is like this: {example}.")
+    value = max(found, key=len)
+    return int(value) if key == "api_id" else value
+
+
+def pair(paths: Paths, wait_s: float) -> int:
+    """The id of whoever opens a link that works once."""
+    code = secrets.token_urlsafe(12)
+
+    def invite(answer: Answer) -> None:
+        link = f"https://t.me/{answer['bot']}?start={code}"
+        click.echo("Open this link on your phone and press Start. Keep it to yourself:")
+        click.echo("whoever opens it first can run agents on this machine.")
+        if sys.stdout.isatty():
+            _draw(link)
+        click.echo(f"{link}\nOr send the bot: /start {code}\nWaiting…")
+
+    bot = load(paths.config).telegram
+    found = errand(paths, bot, "pair", waiting=invite, code=code, wait_s=wait_s)
+    click.echo(f"Paired with {plain(found['name'] or 'you')} ({found['user']}).")
+    return int(found["user"])
+
+
+def _draw(link: str) -> None:
+    """In fixed colours, since a scanner needs dark on light whatever the terminal's theme."""
+    import io
+
+    import segno
+
+    segno.make_qr(link).terminal(picture := io.StringIO(), compact=True, border=2)
+    for row in picture.getvalue().splitlines():
+        click.secho(row, fg="bright_white", bg="black")

@@ -1,0 +1,196 @@
+"""What setup, doctor and chat-id need from Telegram, on the daemon's connection or on their own.
+
+An errand reports one or more answers; the last is its result.
+"""
+
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import randbits
+from typing import Any
+
+import anyio
+from anyio.abc import ObjectReceiveStream
+from pyrogram import errors
+from pyrogram.raw import functions as F
+from pyrogram.raw import types as T
+from pyrogram.utils import get_peer_id
+
+from longrein.api.errors import SetupError, UserError
+from longrein.api.transport import FloodWait, TryAgain
+from longrein.config.telegram import Telegram as Settings
+from longrein.telegram.client import Bot
+
+CONNECT_S = 20.0
+Listeners = list[Callable[[Any], None]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Heard:
+    chat: int
+    sender: int | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Errands:
+    bot: Callable[[], Bot]  # raises `TryAgain` while there is no connection
+    listeners: Listeners  # each is given every raw message
+    report: Callable[[dict[str, Any]], Awaitable[None]]
+
+    async def run(self, errand: str, arguments: dict[str, Any]) -> None:
+        with _explained():
+            await getattr(self, errand)(**arguments)
+
+    async def hello(self) -> None:
+        [me] = await self._call(F.users.GetUsers(id=[T.InputUserSelf()]))
+        await self.report({"bot": me.username})
+
+    async def pair(self, code: str, wait_s: float) -> None:
+        """Whoever first opens the link with this code, in a private chat."""
+        heard = await self._await(lambda m: m.chat > 0 and m.text == f"/start {code}", wait_s)
+        await self.report({"user": heard.chat, "name": (await self._describe(heard.chat))["name"]})
+
+    async def listen(self, senders: list[int], wait_s: float) -> None:
+        """The chat in which one of the senders writes next; anybody, if none is named."""
+        heard = await self._await(lambda m: not senders or m.sender in senders, wait_s)
+        await self.report({"chat": heard.chat} | await self._describe(heard.chat))
+
+    async def chats(self, ids: list[int]) -> None:
+        [me] = await self._call(F.users.GetUsers(id=[T.InputUserSelf()]))
+        chats = [{"chat": chat} | await self._describe(chat) for chat in ids]
+        await self.report({"bot": me.username, "reads_all": me.bot_chat_history, "chats": chats})
+
+    async def say(self, chat: int, text: str) -> None:
+        peer = await (await self._connected()).peer(chat)
+        await self._call(F.messages.SendMessage(peer=peer, message=text, random_id=randbits(63)))
+        await self.report({})
+
+    async def _await(self, wanted: Callable[[_Heard], bool], wait_s: float) -> _Heard:
+        with self._listening() as messages, anyio.move_on_after(wait_s):
+            await self.hello()
+            async for raw in messages:
+                if (heard := _read(raw)) and wanted(heard):
+                    return heard
+        raise UserError(f"No message came within {wait_s:g} s.", hint="Run the command again.")
+
+    @contextmanager
+    def _listening(self) -> Iterator[ObjectReceiveStream[Any]]:
+        send, receive = anyio.create_memory_object_stream[Any](math.inf)
+        self.listeners.append(send.send_nowait)
+        with send, receive:
+            try:
+                yield receive
+            finally:
+                self.listeners.remove(send.send_nowait)
+
+    async def _describe(self, chat: int) -> dict[str, Any]:
+        """`name` is None for a chat that the bot cannot write to."""
+        request: Any
+        try:
+            peer = await (await self._connected()).peer(chat)
+            if isinstance(peer, T.InputPeerUser):
+                user = T.InputUser(user_id=peer.user_id, access_hash=peer.access_hash)
+                [found] = await self._call(F.users.GetUsers(id=[user]))
+                return {"name": found.first_name or ""}
+            if isinstance(peer, T.InputPeerChannel):
+                channel = T.InputChannel(channel_id=peer.channel_id, access_hash=peer.access_hash)
+                request = F.channels.GetChannels(id=[channel])
+            else:
+                request = F.messages.GetChats(id=[-chat])
+            [group] = (await self._call(request)).chats
+            rights = group.admin_rights
+        except (errors.BadRequest, errors.Forbidden, errors.NotAcceptable):
+            return {"name": None}
+        except (LookupError, ValueError, AttributeError):  # An unknown id, or an empty stand-in.
+            return {"name": None}
+        return {
+            "name": None if group.left else group.title,
+            "admin": bool(rights),
+            "forum": bool(getattr(group, "forum", False)),
+            "manages_topics": bool(rights and rights.manage_topics),
+        }
+
+    async def _call(self, request: Any) -> Any:
+        return await (await self._connected()).call(request)
+
+    async def _connected(self) -> Bot:
+        with anyio.fail_after(CONNECT_S):
+            while True:
+                try:
+                    return self.bot()
+                except TryAgain:
+                    await anyio.sleep(0.1)
+
+
+@asynccontextmanager
+async def connect(
+    folder: Path, settings: Settings, *, prove: bool
+) -> AsyncIterator[tuple[Bot, Listeners]]:
+    """Log in with the session in `folder`. Only `prove` makes a logged-in one check the token."""
+    listeners: Listeners = []
+
+    def push(container: Any) -> None:
+        for update in getattr(container, "updates", [getattr(container, "update", container)]):
+            is_new = isinstance(update, T.UpdateNewMessage | T.UpdateNewChannelMessage)
+            for listener in listeners:
+                listener(update.message if is_new else update)
+
+    bot = Bot(folder, settings.api_id, settings.api_hash, settings.bot_token, push, lambda: None)
+    try:
+        if prove:
+            await _log_out(bot)
+        with _explained(), anyio.fail_after(CONNECT_S):
+            await bot.log_in()
+        yield bot, listeners
+    finally:
+        await bot.close()
+
+
+async def _log_out(bot: Bot) -> None:
+    """Keep the key and the server's address, unless they are another bot's."""
+    await bot.storage.open()
+    if await bot.storage.user_id() in (0, bot.id):
+        await bot.storage.user_id(0)
+        await bot.storage.api_id(bot.api_id)
+        await bot.storage.save()
+    await bot.storage.close()
+
+
+def _read(raw: Any) -> _Heard | None:
+    match raw:
+        case T.Message() if not raw.out:
+            sender = getattr(raw.from_id or raw.peer_id, "user_id", None)
+            return _Heard(get_peer_id(raw.peer_id), sender, str(raw.message))
+        case T.UpdateShortMessage() if not raw.out:
+            return _Heard(raw.user_id, raw.user_id, str(raw.message))
+        case T.UpdateShortChatMessage() if not raw.out:
+            return _Heard(-raw.chat_id, raw.from_id, str(raw.message))
+    return None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except FloodWait as wait:
+        raise UserError(
+            "Telegram has had too many requests from this bot.",
+            hint=f"Try again in {wait.seconds:g} s.",
+        ) from None
+    except (TryAgain, TimeoutError):
+        raise UserError(
+            "Telegram cannot be reached.", hint="Check the network, and try again."
+        ) from None
+    except errors.Unauthorized:
+        raise SetupError(
+            "Telegram has logged the bot out: its token may have been revoked.",
+            hint="Get the token from @BotFather, and run `longrein setup`.",
+        ) from None
+    except errors.RPCError as error:
+        raise UserError(
+            f"Telegram refused: {error.ID or error.value}.",
+            hint="Open the bot's chat, press Start, and try again.",
+        ) from None
