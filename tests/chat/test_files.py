@@ -63,10 +63,10 @@ async def test_put_and_get(quick):
     outside.mkdir()
     (outside / "secret").write_text("secret")
     quick.sh(
-        f"ln -s {outside} out; mkdir -p pkg/sub/.git; echo a >pkg/a; echo b >'pkg/sub/b ü'; :>empty;"
+        f"ln -s {outside} out; mkdir -p pkg/sub/.git; echo a >pkg/a; echo b >'pkg/sub/b ü';"
         f"echo s >pkg/.env; echo s >pkg/sub/.git/config; ln -s {outside}/secret pkg/link;"
         "ln -s pkg/.env harmless; mkfifo pipe; echo old >run.sh; chmod 755 run.sh;"
-        "truncate -s 1G huge"
+        "truncate -s 1G huge; :>empty"
     )
     quick.config["files"] = {"max_size": 1000, "allowed_users": quick.users}
     await quick.start()

@@ -1,19 +1,21 @@
 """The agent gets all that a message conveys, as one prompt."""
 
+import time
+
 import pytest
 from pyrogram.raw import types as T
 
 from longrein.api.incoming import Incoming
 from longrein.api.messages import Place
 from longrein.core import pieces
-from rig.model_api import Shell, Text
+from rig.model_api import Shell
 from rig.telegram_people import each_in_a_chat, finals, reply
 from rig.world import OWNER
 
 
 def prompt_of(world):
     """What the model was last asked."""
-    return world.api.requests[-1].prompt
+    return world.api.requests[-1].user_text
 
 
 @pytest.mark.parametrize(
@@ -41,13 +43,12 @@ async def test_pastes_forwards_and_options_reach_the_real_agent(world):
 
     chat = chats[2]
     await world.turn("warm up", chat)
-    world.api.script(Shell("sleep 30"), Text("too early"))
+    sent_at, seen = int(time.time()), len(world.api.requests)
+    world.api.script(Shell("sleep 30"))
     asked = await world.say("summarise these", chat)
-    await reply(world, asked, chat)
-    date = world.tg.messages(chat)[-2].date
+    await world.until(lambda: world.api.requests[seen:])
     for text, author in (("/new first", True), ("@evil second", OWNER)):
-        await world.say(text, chat, forwarded=author, age_s=world.tg.messages(chat)[-1].date - date)
-    world.api.script(Text("a summary"), replace=True)
+        await world.say(text, chat, forwarded=author, age_s=int(time.time()) - sent_at)
     final = await world.final(asked, chat)
     assert final.text.startswith("done") and len(finals(world, chat)) == 2
     assert (

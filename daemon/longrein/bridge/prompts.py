@@ -15,10 +15,11 @@ from longrein.api.errors import UserError
 from longrein.api.incoming import Attachment, Incoming
 from longrein.api.inputs import Image
 from longrein.api.text import count, shorten
-from longrein.api.work import Context, Turn
+from longrein.api.work import Context, Request, Turn
 from longrein.bridge.kept import Kept
 from longrein.bridge.origin import Origin
 from longrein.bridge.routing import Route
+from longrein.bridge.slips import Slips
 from longrein.bridge.transfers import LARGE, Transfers
 from longrein.bridge.waiting import persist
 from longrein.core import pieces
@@ -43,7 +44,7 @@ class _Made(Struct, frozen=True):
 class Prompts:
     def __init__(self, bridge: Bridge, transfers: Transfers, kept: Kept) -> None:
         self._bridge, self._store = bridge, bridge.store
-        self._transfers, self._kept = transfers, kept
+        self._transfers, self._kept, self._slips = transfers, kept, Slips(bridge)
         self._made = bridge.store.space("prompts")
 
     async def hear(self, message: Incoming) -> Incoming:
@@ -73,20 +74,20 @@ class Prompts:
             return await self._hold(origin, message, let_pass)
         with self._store.transaction():
             route = self._bridge.router.route(origin, message.markdown or message.text)
-            self._bridge.router.enter(origin, route)
             if route.prompt and (held := self._kept.held(origin)):
                 message = pieces.merge((*held, *pieces.of(message)), message.key)
                 self._kept.release(origin, held)
                 self._store.inbox.rewrite(message)
-                note = f"With {count(len(held), 'message')} sent earlier."
-                route = Route(route.conversation, route.prompt, (*route.notes, note))
+                route = route.noting(f"With {count(len(held), 'message')} sent earlier.")
             citation = self._citation(origin, message, route)
-            files = [
-                *_files(message),
-                *(origin.cited.attachments if citation and origin.cited else ()),
-            ]
+            files = _files(message)
+            files += origin.cited.attachments if citation and origin.cited else ()
+            extras = _extras(message, citation, {})
+            if not files and self._slips.doubt(route.conversation, _request(origin, route, extras)):
+                return self._store.inbox.settle(message)
+            self._bridge.router.enter(origin, route)
             if route.prompt and not files:  # The usual message costs one write.
-                return self._submit(origin, message, route, _extras(message, citation, {}), ())
+                return self._submit(origin, message, route, extras, ())
             if not route.prompt and not message.attachments and not pieces.forwards(message):
                 return self._greet(origin, message, route)
         if not route.prompt:
@@ -189,8 +190,7 @@ class Prompts:
             store.inbox.settle(message)
             if turn.id in bridge.queue.waiting:
                 self._rewrite(replace(turn, request=replace(request, images=images)), text)
-            elif runner and time.time() - turn.created_at < _YOUNG_S:
-                runner.stop("cancelled")
+            elif runner and time.time() - turn.created_at < _YOUNG_S and runner.withdraw():
                 again = replace(request, text=text, images=images, ahead=True)
                 turn = bridge.queue.submit(turn.conversation, again)
             else:
@@ -208,8 +208,7 @@ class Prompts:
         extras: tuple[str, ...],
         images: tuple[Image, ...],
     ) -> None:
-        request = origin.request("\n\n".join((route.prompt, *extras)))
-        request = replace(request, notes=route.notes, images=images)
+        request = replace(_request(origin, route, extras), images=images)
         with self._store.transaction():
             self._store.inbox.settle(message)
             turn = self._bridge.queue.submit(route.conversation, request)
@@ -258,6 +257,11 @@ class Prompts:
             if not recent and not self._bridge.queue.has(old.turn):
                 self._made.set(str(old.turn), None)
         self._made.set(str(made.turn), made)
+
+
+def _request(origin: Origin, route: Route, extras: tuple[str, ...]) -> Request:
+    text = route.prompt and "\n\n".join((route.prompt, *extras))
+    return replace(origin.request(text), notes=route.notes)
 
 
 def _files(message: Incoming) -> list[Attachment]:

@@ -41,6 +41,9 @@ class Route:
     notes: tuple[str, ...] = ()
     directed: bool = False  # its directives chose the project or the branch
 
+    def noting(self, note: str) -> Route:
+        return Route(self.conversation, self.prompt, (*self.notes, note), self.directed)
+
 
 class Router:
     def __init__(self, bridge: Bridge) -> None:
@@ -71,8 +74,10 @@ class Router:
         text, resume = directives.take_resume(text, self._token)
         named = self.directives(origin, text)
         if resume:
-            known = self._conversations.resumed_by(*resume)
-            conversation = known or self.begin(origin, self.named_context(origin, named), *resume)
+            if not (conversation := self._conversations.resumed_by(*resume)):
+                where = self._bridge.history.catalogue.context_of(*resume)
+                where = where or self.named_context(origin, named)
+                conversation = self.begin(origin, where, *resume)
             return Route(conversation, named.prompt or "continue", _ignored(named, conversation))
         if origin.replied:
             return Route(origin.replied, named.prompt, _ignored(named, origin.replied))
