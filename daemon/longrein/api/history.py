@@ -1,10 +1,11 @@
 """How a command reads past conversations."""
 
+from collections.abc import Callable
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from longrein.api.work import Context
+from longrein.api.work import Context, Conversation, Turn
 
 
 class Said(Struct, frozen=True):
@@ -36,4 +37,18 @@ class Folder(Struct, frozen=True):
 
 
 class History(Protocol):
-    pass
+    async def folders(self) -> list[Folder]:
+        """The existing folders that have Claude Code conversations, the latest first."""
+
+    async def count(self, project: str) -> int: ...
+
+    async def past(self, project: str, start: int = 0, limit: int = 1) -> list[Past]:
+        """The conversations in a project and its worktrees, the latest first."""
+
+    async def said(self, conversation: Conversation) -> list[Said]: ...
+
+    async def fetch(self, conversation: Conversation, report: Callable[[str], None]) -> None:
+        """Before a turn: bring in what a terminal has added, which ends a warm agent."""
+
+    def publish(self, turn: Turn) -> None:
+        """In the background, make a turn's conversation known to `past` and to terminals."""

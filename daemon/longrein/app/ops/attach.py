@@ -1,0 +1,117 @@
+"""A terminal that takes a conversation over with `longrein attach`.
+
+The daemon keeps the worktree free and describes the sandbox; the terminal runs it.
+"""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from longrein.api.engine import Launch, Setup
+from longrein.api.errors import UserError
+from longrein.api.work import Context, Conversation
+from longrein.bridge.bridge import Bridge
+from longrein.bridge.history import ATTACHED
+from longrein.host import attached
+from longrein.host.lines import HUNG_UP, Lines
+
+
+async def serve(bridge: Bridge, client: Lines, request: dict[str, Any]) -> None:
+    chosen = _choose(bridge, request)
+    directory = chosen.directory
+    marker = attached.marker(bridge.host.paths, directory)
+    if attached.is_held(marker):
+        raise UserError(f"{chosen.context} is attached already.", hint="Leave that terminal first.")
+    if any(turn.conversation.directory == directory for turn in bridge.queue.unfinished()):
+        await client.send({"say": f"Waiting for the turn in {chosen.context} to end."})
+    async with bridge.queue.reserve(directory, ATTACHED):
+        conversation = bridge.store.conversations.get(chosen.id) or chosen  # Its token may be new.
+        worktree = bridge.worktree(conversation)
+        await bridge.host.worktrees.ensure(worktree)
+        await bridge.pool.clear(directory)
+        await bridge.history.fetch(conversation, None, None)
+        for note in await bridge.host.views.refresh(worktree):
+            await client.send({"say": note})
+        job, began_at = await _job(bridge, conversation, request["terminal"]), time.time()
+        marker.parent.mkdir(exist_ok=True)
+        marker.write_bytes(b"")
+        with suppress(*HUNG_UP):
+            await client.send({"job": job, "marker": str(marker)})
+            await _until_left(client, marker)
+        notes = await bridge.host.views.settle(worktree)
+        await _take_back(bridge, conversation, began_at)
+        marker.unlink(missing_ok=True)
+    for note in (*notes, f"The chat has {conversation.context} back."):
+        await client.send({"say": note})
+
+
+async def _until_left(client: Lines, marker: Path) -> None:
+    """The terminal writes to the marker when the engine has exited; a killed one hangs up."""
+    while not marker.stat().st_size:
+        with anyio.move_on_after(0.1):
+            await client.receive()
+
+
+def _choose(bridge: Bridge, request: dict[str, Any]) -> Conversation:
+    """The conversation that a chat used last: anywhere, or in the worktree that was named."""
+    conversations, (project, branch, token) = bridge.store.conversations, request["which"]
+    if token:
+        known = (conversations.resumed_by(engine, token) for engine in bridge.plugins.engines)
+        found = next(filter(None, known), None)
+    else:
+        found = conversations.last_used()
+        near = bridge.history.catalogue.context_at(request["folder"]) or (found and found.context)
+        if project:
+            near = Context(project.lower())
+        if near:
+            worktree = bridge.projects.worktree(Context(near.project, branch or near.branch))
+            found = conversations.last_at(str(worktree.path))
+    if not found:
+        raise UserError(
+            "No chat has such a conversation.",
+            hint="Name it as its ctx: line does, like: longrein attach shop @fix/login",
+        )
+    return found
+
+
+async def _job(
+    bridge: Bridge, conversation: Conversation, terminal: dict[str, str]
+) -> dict[str, object]:
+    engine, worktree = bridge.engine(conversation.engine), bridge.worktree(conversation)
+    settings = bridge.settings.now.engine(engine.id)
+    if not engine.state.terminal_args:
+        raise UserError(f"{engine.title} has no terminal interface.", hint="Use `longrein chat`.")
+    if conversation.fork_at:
+        raise UserError(
+            "This conversation was rewound, and its copy does not exist yet.",
+            hint="Send it one message in the chat first.",
+        )
+    setup = Setup(
+        cwd=conversation.directory, home=str(bridge.host.paths.home), model=settings.model
+    )
+    usual = engine.launch(setup)
+    args = engine.state.terminal_args(conversation.token)
+    launch = Launch(args=args, env=usual.env | terminal, hosts=usual.hosts)
+    job = await bridge.host.agent_job(worktree, engine, settings, launch)
+    allowed = bridge.store.space("hosts")
+    owners = ("* ", f"{worktree.project.path} ")
+    always = [key.rpartition(" ")[2] for owner in owners for key in allowed.items(owner)]
+    return {
+        "argv": job.argv,
+        "sandbox": job.sandbox,
+        "env": job.env,
+        "cwd": str(job.cwd),
+        "hosts": job.hosts and (job.hosts[0], [*job.hosts[1], *always]),
+    }
+
+
+async def _take_back(bridge: Bridge, conversation: Conversation, began_at: float) -> None:
+    """The chat goes on with the session that the terminal ended in, which may be another."""
+    written = await bridge.history.written_since(conversation, began_at)
+    if written and written[-1].token != conversation.token:
+        bridge.store.conversations.set_token(conversation, written[-1].token)
+    for session in written or [conversation]:
+        await bridge.history.copy_out(session, None)
