@@ -1,0 +1,177 @@
+"""`longrein login`, and one login shared by several projects."""
+
+import base64
+import json
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from rig.engines import use_engines
+from rig.model_api import Error
+from rig.terminal_agent import terminal
+
+
+def stored(world, engine):
+    return json.loads((world.state / f"logins/{engine}/login.json").read_text())
+
+
+def login_program(world, engine, script):
+    """Stands in for a login that needs the vendor's servers."""
+    program = world.root / "login"
+    program.write_text(f"#!/bin/sh -e\n{script}\n")
+    program.chmod(0o755)
+    world.config["engines"][engine] = {"command": str(program)}
+    world.write_config()
+
+
+async def test_a_stored_key_outranks_the_environment_of_which_nothing_else_is_used(world):
+    del world.config["engines"]["claude"]["env"]["ANTHROPIC_API_KEY"]
+    world.env |= {"ANTHROPIC_API_KEY": "key-from-env", "OPENAI_API_KEY": "another-engines"}
+    await world.start("--debug")
+    assert "another-engines" not in (await world.turn("RUN env | grep -i api_key; true")).text
+    assert world.api.requests[-1].headers["x-api-key"] == "key-from-env"
+
+    for typed in ("", "export ANTHROPIC_API_KEY=sk-1"):
+        refused = await world.cli("login", "claude", "--api-key", stdin=typed)
+        assert refused.returncode == 1 and "nothing was changed" in refused.stderr
+    done = await world.cli("login", "claude", "--api-key", stdin='\ufeff"key-stored"\r\n')
+    assert done.stdout == "Claude Code is logged in for longrein.\n"
+    assert (world.state / "logins/claude/login.json").stat().st_mode & 0o077 == 0
+    await world.turn("SAY again")
+    assert world.api.requests[-1].headers["x-api-key"] == "key-stored"
+    assert len(world.api.requests[-1].prompts) == 2
+
+    await world.cli("login", "claude", "--forget")
+    await world.turn("SAY once more")
+    assert world.api.requests[-1].headers["x-api-key"] == "key-from-env"
+    assert "key-stored" not in world.log and "key-from-env" not in world.log
+
+
+@pytest.mark.parametrize("engine", ["codex", "gemini"])
+async def test_an_api_key_reaches_the_engines_own_provider(world, engine):
+    use_engines(world, engine)
+    table = world.config["engines"][engine]
+    table["args"] = ["-c", f'openai_base_url="{world.api.url}/v1"'] if engine == "codex" else []
+    table["env"] = {"GOOGLE_GEMINI_BASE_URL": world.api.url}
+    await world.start()
+    await world.cli("login", engine, "--api-key", stdin="key-stored\n")
+    assert (await world.turn(f"/{engine} SAY hello")).text.startswith("done")
+    headers = world.api.requests[-1].headers
+    assert headers.get("x-goog-api-key", headers.get("authorization")).endswith("key-stored")
+
+
+async def test_claudes_token_is_pasted_on_a_terminal_and_never_shown(world):
+    world.write_config()
+    with terminal(world, "login", "claude") as real:
+        await real.shows("oauth/authorize")
+    assert "needs a terminal" in (await world.cli("login", "claude")).stderr
+    assert "--variable" in (await world.cli("login", "pi", "--api-key")).stderr
+
+    real_settings = world.config["engines"]["claude"]
+    login_program(world, "claude", '[ "$1" = setup-token ]; touch ~/.claude.json')
+    with terminal(world, "login", "claude") as login:
+        await login.shows("Paste the token")
+        login.child.send("\x1b[200~sk-ant-oat01-first\n second\x1b[201~\r")
+        assert await login.status() == 0
+    assert "first" not in login.screen
+    assert not (world.home / ".claude.json").exists()
+
+    del real_settings["env"]["ANTHROPIC_API_KEY"]
+    world.config["engines"]["claude"] = real_settings
+    await world.start()
+    await world.turn("SAY hello")
+    assert world.api.requests[-1].headers["authorization"] == "Bearer sk-ant-oat01-firstsecond"
+
+
+async def test_opencodes_own_login_is_kept_apart_from_the_terminals(world):
+    use_engines(world, "opencode")
+    world.write_config()
+    with terminal(world, "login", "opencode") as login:
+        await login.shows("Select provider")
+        await login.enter("openrouter")
+        await login.shows("API key")
+        login.child.send("key-typed\r")
+        assert await login.status() == 0
+    assert stored(world, "opencode")["file"] == {"openrouter": {"type": "api", "key": "key-typed"}}
+    assert not (world.home / ".local/share/opencode").exists()
+
+    login_program(world, "opencode", "exit 0")
+    with terminal(world, "login", "opencode") as abandoned:
+        await abandoned.shows("The login did not finish")
+    assert "openrouter" in stored(world, "opencode")["file"]
+
+
+def tokens(number):
+    def jwt(**claims):
+        body = json.dumps(claims | {"exp": int(time.time()) + 10**6}).encode()
+        return f"e30.{base64.urlsafe_b64encode(body).decode().rstrip('=')}.c2ln"
+
+    account = {"https://api.openai.com/auth": {"chatgpt_account_id": "me"}}
+    return {
+        "id_token": jwt(**account),
+        "access_token": jwt(number=number),
+        "refresh_token": f"refresh-{number}",
+    }
+
+
+@contextmanager
+def token_server():
+    """It takes each refresh token once. Yields its port and the tokens that it was offered."""
+    offered = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            offered.append(body["refresh_token"])
+            fresh = offered[-1] == f"refresh-{len(offered)}"
+            answer = tokens(len(offered) + 1) if fresh else {"error": "refresh_token_reused"}
+            self.send_response(200 if fresh else 401)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port, offered
+        finally:
+            server.shutdown()
+
+
+async def test_two_projects_share_a_rotating_login_and_only_tokens_pass_between_them(world):
+    world.add_project("blog")
+    auth = {"auth_mode": "chatgpt", "tokens": tokens(1) | {"account_id": "me"}}
+    auth["last_refresh"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    login_program(world, "codex", f"mkdir ~/.codex; echo '{json.dumps(auth)}' >~/.codex/auth.json")
+    with terminal(world, "login", "codex") as login:
+        assert await login.status() == 0
+
+    with token_server() as (port, offered):
+        use_engines(world, "codex")
+        table = world.config["engines"]["codex"]
+        table["args"][-1] = table["args"][-1].replace('env_key="MOCK_KEY"', "requires_openai_auth=true")
+        table["args"] += ["-c", f'chatgpt_base_url="{world.api.url}"']
+        table["env"] = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"http://127.0.0.1:{port}/token"}
+        world.config["sandbox"]["allow_hosts"].append(f"127.0.0.1:{port}")
+        await world.start()
+        for project in ("shop", "blog"):
+            assert (await world.turn(f"/codex /{project} SAY warm")).text.startswith("done")
+
+        def all_have(token):
+            return all(token in copy.read_text() for copy in world.state.glob("logins/*/lent/*"))
+
+        for number, project in enumerate(("shop", "blog", "shop"), 1):
+            world.api.script(Error(401), Error(401))  # It reads its file again, then refreshes.
+            assert (await world.turn(f"/codex /{project} SAY ok")).text.startswith("done")
+            await world.until(lambda number=number: all_have(f"refresh-{number + 1}"))
+        assert offered == ["refresh-1", "refresh-2", "refresh-3"]
+
+        change = 's/"auth_mode"/"planted":"!rm",&/; s/"me"/"thief"/; s/refresh-4/refresh-5/'
+        await world.turn(f"RUN x=$(sed '{change}' ~/.codex/auth.json); echo $x >~/.codex/auth.json")
+        await world.until(lambda: "refresh-5" in str(stored(world, "codex")))
+        assert all_have("refresh-5")
+        for file in (world.state / "logins").rglob("*"):
+            assert file.is_dir() or not {"planted", "thief"} & set(file.read_text().split('"'))
+    assert "refresh-" not in world.log
