@@ -126,7 +126,7 @@ class Homes:
             theirs=personal.read_settings(self._paths.home / file.path),
             ours=read_json(saved) if saved and file.writable else {},
             project=project.path,
-            mcp_servers=getattr(project.sandbox, "mcp_servers", ()),
+            mcp_servers=project.sandbox.mcp_servers,
             env=env,
             logged_in=bool(stored and stored.file),
         )
