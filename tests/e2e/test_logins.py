@@ -151,7 +151,9 @@ async def test_two_projects_share_a_rotating_login_and_only_tokens_pass_between_
     with token_server() as (port, offered):
         use_engines(world, "codex")
         table = world.config["engines"]["codex"]
-        table["args"][-1] = table["args"][-1].replace('env_key="MOCK_KEY"', "requires_openai_auth=true")
+        table["args"][-1] = table["args"][-1].replace(
+            'env_key="MOCK_KEY"', "requires_openai_auth=true"
+        )
         table["args"] += ["-c", f'chatgpt_base_url="{world.api.url}"']
         table["env"] = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"http://127.0.0.1:{port}/token"}
         world.config["sandbox"]["allow_hosts"].append(f"127.0.0.1:{port}")

@@ -128,7 +128,9 @@ async def test_claude_code_has_the_persons_set_up_without_its_secrets(world):
 async def test_a_run_leaves_nothing_for_another_project_or_the_terminal(world):
     world.add_project("blog")
     await world.start()
-    hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}}
+    hook = {
+        "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}
+    }
     planted = "CLAUDE.md commands/x.md ../.cache/x"
     await shell(
         world,
