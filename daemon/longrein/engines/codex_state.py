@@ -16,7 +16,7 @@ _DROPPED = (
 )
 
 
-class _Item(Struct):
+class _Item(Struct, frozen=True):
     type: str = ""
     content: list[Block] = []
 

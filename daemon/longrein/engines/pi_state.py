@@ -12,7 +12,7 @@ from longrein.engines.settings_state import table, without_secrets
 from longrein.engines.tree_state import Block, ancestry, decoded, text_of
 
 
-class _Message(Struct):
+class _Message(Struct, frozen=True):
     role: str = ""
     content: str | list[Block] = ""
 
