@@ -22,6 +22,7 @@ from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.config.sandbox import Sandbox, size
 from longrein.host import systemd
+from longrein.host.launcher import CALL, RUN
 from longrein.host.lines import HUNG_UP
 from longrein.host.run import Run, Watcher
 from longrein.host.systemd import FdStore, Scope
@@ -83,7 +84,8 @@ class Spawner:
     ) -> Result:
         """Past `max_output` or `timeout_s`, or if cancelled, all that it started is killed."""
         spec = self._spec(job, stdin=len(stdin), max_output=max_output)
-        async with await self._connect(job.scope or self._own) as stream:
+        line = await self._fork(CALL, job.scope or self._own)
+        async with await UNIXSocketStream.from_socket(line) as stream:
             answer = BufferedByteReceiveStream(stream)
             try:
                 with anyio.move_on_after(timeout_s):
@@ -110,7 +112,10 @@ class Spawner:
         )
         folder.mkdir(mode=0o700, parents=True)
         try:
-            lifeline = await self._launch("run", folder.name, scope, spec)
+            if self.uses_units(scope):
+                lifeline = await _ready(self._launch("run", folder.name, scope), spec)
+            else:
+                lifeline = await _ready(await self._fork(RUN, scope), spec)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
@@ -157,23 +162,20 @@ class Spawner:
         }
         return json.dumps(spec | more).encode() + b"\n"
 
-    async def _connect(self, scope: Scope) -> UNIXSocketStream:
-        """A line to the process that runs this scope's calls. One that was idle has left."""
+    async def _fork(self, kind: bytes, scope: Scope) -> socket.socket:
+        """A line to a new child of the scope's resident process. One that was idle has left."""
         scope = scope if self.uses_units(scope) else Scope("", Sandbox(backend="bwrap"))
-        near, far = socket.socketpair()
-        with far:
-            async with self._calling[scope]:
-                try:
-                    socket.send_fds(self._callers[scope], [b"c"], [far.fileno()])
-                except (KeyError, OSError):
-                    self._callers[scope] = await self._launch("calls", secrets.token_hex(8), scope)
-                    socket.send_fds(self._callers[scope], [b"c"], [far.fileno()])
-        return await UNIXSocketStream.from_socket(near)
+        async with self._calling[scope]:
+            with suppress(KeyError, OSError):
+                return await _hand_over(kind, self._callers[scope])
+            caller = self._launch("calls", secrets.token_hex(8), scope)
+            self._callers[scope] = await _ready(caller, b"")
+            return await _hand_over(kind, self._callers[scope])
 
-    async def _launch(self, kind: str, name: str, scope: Scope, spec: bytes = b"") -> socket.socket:
-        """Start one of the launcher's programs, and return its lifeline once it is ready."""
-        argv, env, in_unit = _program(kind), {}, self.uses_units(scope)
-        if in_unit:
+    def _launch(self, kind: str, name: str, scope: Scope) -> socket.socket:
+        """Start one of the launcher's programs, and return its lifeline."""
+        argv, env = _program(kind), {}
+        if self.uses_units(scope):
             if not (self._has_manager and (start := _system_program("systemd-run"))):
                 raise UserError("The systemd backend cannot start.", hint=_MANAGER_HINT)
             argv = [start, *scope.command(f"{kind}-{name}"), *argv]
@@ -186,18 +188,31 @@ class Spawner:
                 argv, stdin=end, stdout=end, stderr=end, env=env, cwd="/", start_new_session=True
             )
         threading.Thread(target=process.wait, daemon=True).start()
-        said = b""
-        with lifeline:
-            async with await UNIXSocketStream.from_socket(lifeline.dup()) as stream:
-                with anyio.move_on_after(_START_S), suppress(*HUNG_UP):
-                    with suppress(*HUNG_UP):
-                        await stream.send(spec)
-                    async for data in stream:
-                        if (said := said + data).endswith(b"ready\n"):
-                            return lifeline.dup()
-        why = said.decode(errors="replace").strip() or "it gave no answer"
-        hint = _MANAGER_HINT if why.startswith("Failed to") else "Mend that, and try again."
-        raise UserError(f"The sandbox cannot start: {why}", hint=hint)
+        return lifeline
+
+
+async def _hand_over(kind: bytes, caller: socket.socket) -> socket.socket:
+    await anyio.wait_writable(caller)
+    near, far = socket.socketpair()
+    with near, far:
+        socket.send_fds(caller, [kind], [far.fileno()])
+        return near.dup()
+
+
+async def _ready(lifeline: socket.socket, spec: bytes) -> socket.socket:
+    """The lifeline, once its program has taken `spec` and started."""
+    said = b""
+    with lifeline:
+        async with await UNIXSocketStream.from_socket(lifeline.dup()) as stream:
+            with anyio.move_on_after(_START_S), suppress(*HUNG_UP):
+                with suppress(*HUNG_UP):
+                    await stream.send(spec)
+                async for data in stream:
+                    if (said := said + data).endswith(b"ready\n"):
+                        return lifeline.dup()
+    why = said.decode(errors="replace").strip() or "it gave no answer"
+    hint = _MANAGER_HINT if why.startswith("Failed to") else "Mend that, and try again."
+    raise UserError(f"The sandbox cannot start: {why}", hint=hint)
 
 
 def personal(environment: Mapping[str, str]) -> dict[str, str]:

@@ -2,3 +2,5 @@
 
 They use only the standard library, so that they start quickly.
 """
+
+CALL, RUN = b"c", b"r"  # what a socket that is sent to `calls` is for

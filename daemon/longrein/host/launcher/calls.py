@@ -2,6 +2,7 @@
 
 Its standard input brings a socket for each call. On that the daemon sends a line of JSON and the
 command's input, and gets a line of JSON and the two outputs. Hanging up kills the command.
+A socket marked `RUN` is a lifeline instead: a run that needs no unit costs only a fork too.
 """
 
 import contextlib
@@ -12,6 +13,7 @@ import signal
 import socket
 import subprocess
 
+from longrein.host.launcher import RUN, run
 from longrein.host.launcher.process import Process, Spec, unnamed
 
 IDLE_S = 600
@@ -26,11 +28,16 @@ def main() -> None:
         if not select.select([daemon], [], [], IDLE_S)[0] and not _busy():
             daemon.shutdown(socket.SHUT_RD)  # What was sent before this is still served.
         elif select.select([daemon], [], [], 0)[0]:
-            if not (fds := _receive(daemon)):
+            kind, fds = _receive(daemon)
+            if not fds:
                 break
             if not os.fork():
                 try:
-                    _serve(socket.socket(fileno=fds[0]))
+                    for stdio in (0, 1, 2):
+                        os.dup2(fds[0], stdio)
+                    os.close(fds[0])
+                    os.setsid()
+                    run.main() if kind == RUN else _serve(daemon)
                 finally:
                     os._exit(0)
             os.close(fds[0])
@@ -40,10 +47,10 @@ def main() -> None:
             os.wait()
 
 
-def _receive(daemon: socket.socket) -> list[int]:
+def _receive(daemon: socket.socket) -> tuple[bytes, list[int]]:
     with contextlib.suppress(OSError):
-        return socket.recv_fds(daemon, 1, 1)[1]
-    return []
+        return socket.recv_fds(daemon, 1, 1)[:2]
+    return b"", []
 
 
 def _busy() -> bool:

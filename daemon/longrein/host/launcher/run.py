@@ -229,7 +229,8 @@ def main() -> None:
     try:
         launcher = Launcher(json.loads(sys.stdin.buffer.readline()))
     except (OSError, ValueError) as error:
-        sys.exit(str(error))
+        os.write(1, os.fsencode(str(error)))
+        return
     os.write(1, b"ready\n")
     launcher.run()
     os._exit(0)
