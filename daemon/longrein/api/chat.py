@@ -63,8 +63,8 @@ class Chat(Protocol):
     def toast(self, text: str) -> None:
         """Answer a tap with a passing notice. Without a tap, it is sent as a message."""
 
-    def expect(self, call: Call | None) -> None:
-        """Give the scope's next message that is no command to `call`."""
+    def expect(self, call: Call | None) -> bool:
+        """Give the scope's next message that is no command to `call`. True if one was awaited."""
 
     def markdown(self, source: str) -> Rich: ...
 

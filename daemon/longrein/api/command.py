@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from longrein.api.chat import Chat, Sent
 from longrein.api.files import Files
+from longrein.api.folders import Folders
 from longrein.api.history import History
 from longrein.api.incoming import Incoming
 from longrein.api.jobs import Jobs
@@ -61,6 +62,9 @@ class Invocation(Protocol):
 
     @property
     def files(self) -> Files: ...
+
+    @property
+    def folders(self) -> Folders: ...
 
     @property
     def rooms(self) -> Rooms: ...

@@ -6,6 +6,7 @@ taken, so none is lost or repeated.
 """
 
 import math
+import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -84,8 +85,12 @@ class Agent:
         if self._replay:
             self._later.append(given)
             return
-        with self._journal.open("ab") as journal:
-            journal.write(msgspec.json.encode((self._read, given)) + b"\n")
+        try:
+            with self._journal.open("r+b") as journal:
+                journal.seek(0, os.SEEK_END)
+                journal.write(msgspec.json.encode((self._read, given)) + b"\n")
+        except OSError:  # The disk is full. The agent works on, but cannot be picked up again.
+            self._journal.unlink(missing_ok=True)
         self._codec.encode(given)
         self._flush()
 

@@ -18,6 +18,7 @@ from longrein.api.work import Conversation, Turn
 from longrein.bridge.agent import Agent
 from longrein.bridge.hosts import HostGate
 from longrein.host.worktrees import Worktree
+from longrein.store.database import StoreUnwritable
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -77,6 +78,8 @@ class Pool:
 
     def sweep(self) -> None:
         idle_since = time.monotonic() - self._bridge.settings.now.agent_idle_s
+        for agent in self._usable():
+            self._notice(agent)
         for agent in self._idle():
             if agent.used_at < idle_since:
                 self.dismiss(agent)
@@ -185,7 +188,8 @@ class Pool:
 
     def _notice(self, agent: Agent) -> None:
         if not agent.busy and not agent.leaving and agent.has_begun_a_turn() and agent.conversation:
-            self._bridge.queue.adopt(agent)
+            with suppress(StoreUnwritable):  # The next sweep tries again.
+                self._bridge.queue.adopt(agent)
 
     async def _end(self, agents: list[Agent]) -> None:
         for agent in agents:

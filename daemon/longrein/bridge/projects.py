@@ -14,15 +14,19 @@ class Projects:
     def __init__(self, settings: Settings, store: Store, taken: set[str]) -> None:
         self._settings, self._taken = settings, taken
         self._picked = store.space("projects")
+        self._all: dict[str, Project] = {}
+        self._made_from: object = None
 
     def all(self) -> dict[str, Project]:
         config = self._settings.now
-        picked = {
-            alias: Project(path=path, sandbox=config.sandbox)
-            for alias, path in self._picked.items().items()
-            if alias not in config.projects
-        }
-        return config.projects | picked
+        if self._made_from is not config:
+            picked = {
+                alias: Project(path=path, sandbox=config.sandbox)
+                for alias, path in self._picked.items().items()
+                if alias not in config.projects
+            }
+            self._all, self._made_from = config.projects | picked, config
+        return self._all
 
     def get(self, alias: str) -> Project:
         projects = self.all()
@@ -50,4 +54,5 @@ class Projects:
             number += 1
             alias = f"{stem}-{number}"
         self._picked.set(alias, str(folder))
+        self._made_from = None
         return alias

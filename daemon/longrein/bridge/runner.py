@@ -258,11 +258,14 @@ class Runner:
 
     async def _answer(self, agent: Agent, ask: Gate | Approval | Questions | Plan) -> None:
         bridge, conversation = self._bridge, self.turn.conversation
-        allowed = bridge.store.space(f"allowed:{conversation.id}")
+        allowed, rule = (
+            bridge.store.space("allowed"),
+            f"{conversation.id} {getattr(ask, 'rule', '')}",
+        )
         if isinstance(ask, Plan):
             await persist(partial(bridge.store.space("plans").set, str(conversation.id), ask.text))
         if isinstance(ask, Gate) or (
-            isinstance(ask, Approval) and (not agent.setup.approvals or allowed.get(ask.rule))
+            isinstance(ask, Approval) and (not agent.setup.approvals or allowed.get(rule))
         ):
             answer = Answer(ask.id, allow=True)
         elif self.turn.request.unattended:
@@ -272,8 +275,8 @@ class Runner:
             card = await bridge.asks.verdict(key, Card(ask), self.turn.request, self.turn)
             if card.verdict == "withdrawn":
                 return
-            if card.verdict == "always" and isinstance(ask, Approval):
-                await persist(partial(allowed.set, ask.rule, True))
+            if card.verdict == "always":
+                await persist(partial(allowed.set, rule, True))
             answer, self._heard_at = card.answer(), time.monotonic()
         await self._tools_may_run.wait()
         agent.tell(answer)

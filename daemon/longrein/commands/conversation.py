@@ -73,7 +73,7 @@ class Cancel(Command):
     description = "Stop the running turn, or the one replied to"
 
     async def run(self, use: Invocation) -> None:
-        use.chat.expect(None)
+        awaited = use.chat.expect(None)
         turn = use.turns.addressed()
         if not turn:
             conversation = use.scope.conversation()
@@ -88,4 +88,4 @@ class Cancel(Command):
                 raise UserError("Several turns are running.", hint="Tap Stop on the one you mean.")
             turn = turn or next(iter(running), None)
         if not turn or not use.turns.cancel(turn):
-            use.chat.send("Nothing is running there.")
+            use.chat.send("Cancelled." if awaited else "Nothing is running there.")

@@ -68,6 +68,19 @@ class ConversationTable:
         sql = "UPDATE conversations SET token = ?, fork_at = NULL WHERE id = ?"
         self._db.write(sql, token, conversation.id)
 
+    def prune(self, keep: int) -> None:
+        """Each scope keeps its latest. A resume line brings any other back."""
+        self._db.write(
+            "DELETE FROM conversations WHERE id <= (SELECT max(id) FROM conversations) - ?"
+            " AND id NOT IN (SELECT conversation FROM turns)"
+            " AND id NOT IN (SELECT id FROM (SELECT id, max(used) FROM conversations GROUP BY scope))",
+            keep,
+        )
+        self._db.write(
+            "DELETE FROM memory WHERE space IN ('plans', 'told', 'allowed')"
+            " AND CAST(key AS INTEGER) NOT IN (SELECT id FROM conversations)"
+        )
+
     def _latest(self, where: str, *values: object) -> Conversation | None:
         sql = f"SELECT {COLUMNS} FROM conversations c WHERE {where} ORDER BY used DESC LIMIT 1"
         return next(map(from_row, self._db.rows(sql, *values)), None)

@@ -24,5 +24,5 @@ class Store:
 
     def prune(self) -> None:
         with self.transaction():
-            for table in (self.inbox, self.turns, self.outbox):
+            for table in (self.inbox, self.turns, self.outbox, self.conversations):
                 table.prune(KEPT_ROWS)

@@ -85,8 +85,11 @@ class UseChat:
         else:
             self.toasts.append(text)
 
-    def expect(self, call: Call | None) -> None:
-        self._bridge.store.space("expected").set(self._origin.scope, call)
+    def expect(self, call: Call | None) -> bool:
+        expected, scope = self._bridge.store.space("expected"), self._origin.scope
+        if (awaited := bool(expected.get(scope))) or call:
+            expected.set(scope, call)
+        return awaited
 
     def markdown(self, source: str) -> Rich:
         return markdown.render(source)

@@ -9,6 +9,7 @@ from longrein.api.command import Memory
 from longrein.bridge.origin import Origin
 from longrein.bridge.use.chat import UseChat
 from longrein.bridge.use.files import UseFiles
+from longrein.bridge.use.folders import UseFolders
 from longrein.bridge.use.history import UseHistory
 from longrein.bridge.use.jobs import UseJobs
 from longrein.bridge.use.rooms import UseRooms
@@ -30,6 +31,7 @@ class Use:
         self.turns = UseTurns(bridge, origin)
         self.jobs = UseJobs(bridge, origin)
         self.files = UseFiles(bridge, origin)
+        self.folders = UseFolders(bridge)
         self.rooms = UseRooms(bridge, origin)
         self.history = UseHistory(bridge, origin)
 

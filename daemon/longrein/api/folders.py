@@ -1,0 +1,17 @@
+"""How a command looks through the person's folders, and makes one a project."""
+
+from typing import Protocol
+
+
+class Folders(Protocol):
+    @property
+    def home(self) -> str: ...
+
+    async def inside(self, path: str) -> list[str]:
+        """The names of the folders in it, sorted."""
+
+    async def make(self, parent: str, name: str) -> str:
+        """Create a folder and return its path."""
+
+    def adopt(self, path: str) -> str:
+        """The alias of the project there. A folder that is none becomes one, with no settings."""

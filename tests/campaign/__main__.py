@@ -1,0 +1,104 @@
+import argparse
+import asyncio
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from rig.network import isolate, own_mounts, small_disk
+
+isolate()
+own_mounts()
+
+from campaign.faults import Faults  # noqa: E402
+from campaign.people import Person  # noqa: E402
+from rig.world import open_world  # noqa: E402
+
+# What a prompt makes the agent do besides answering, and how often.
+WORK = {"quick": 700, "STREAM 5 0.5": 200, "STREAM 20 2": 80, "HANG": 6, "EXIT 1": 12, "FLOOD": 2}
+BACKLOG = 8  # messages that a person has open at most
+STUCK_S = 150  # without a single new answer
+
+
+async def campaign(world, options):
+    chance = random.Random(options.seed)
+    world.use_stand_in()
+    people = [Person(world, world.tg.add_user(1000 + n)) for n in range(options.chats)]
+    world.config["telegram"]["allowed_users"] += [person.chat for person in people]
+    world.config |= {"max_turns": options.chats, "max_agents": options.chats}
+    faults = Faults(world, [person.chat for person in people], chance)
+    due = dict(
+        zip(
+            chance.sample(range(options.messages), options.faults),
+            faults.plan(options.faults),
+            strict=True,
+        )
+    )
+    work = [*WORK, *chance.choices(list(WORK), list(WORK.values()), k=options.messages)]
+    work = chance.sample(work[: options.messages], options.messages)
+    await world.start()
+
+    async def wait(until):
+        """Look after the chats until something holds, or nothing moves any more."""
+        left, moved_at = None, time.monotonic()
+        while not until() and time.monotonic() < moved_at + STUCK_S:
+            assert world.daemon.poll() is None, world.log[-3000:]
+            for person in people:
+                await person.attend()
+                if person.chat in faults.blocked:
+                    faults.blocked.remove(person.chat)
+                    world.tg.user_blocks(person.chat, False)
+                    await world.say("/status", person.chat)
+            if left != (left := sum(len(person.unanswered()) for person in people)):
+                moved_at = time.monotonic()
+            await asyncio.sleep(0.5)
+
+    for number, extra in enumerate(work):
+        person = chance.choice(people)
+        await wait(lambda person=person: len(person.unanswered()) < BACKLOG)
+        await person.write(number, extra)
+        await asyncio.sleep(chance.uniform(0, 0.1))
+        if extra in ("HANG", "EXIT 1", "FLOOD"):
+            faults.counts[f"agent: {extra.split()[0].lower()}"] += 1
+        if number in due:
+            await faults.inject(due[number])
+        if number % 500 == 499:
+            print(f"{number + 1} messages sent", flush=True)
+    await wait(lambda: not any(person.unanswered() or person.leftovers() for person in people))
+    await world.stop()
+
+    broken = [promise for person in people for promise in person.broken_promises()]
+    broken += [f"a process was left behind: {line}" for line in world.processes().values()]
+    outcomes = sum((person.outcomes() for person in people), Counter())
+    print(f"seed {options.seed}: {options.messages} messages: {dict(outcomes.most_common())}")
+    print(f"{faults.counts.total()} faults: {dict(faults.counts.most_common())}")
+    print(*broken[:30], f"{len(broken)} broken promises", sep="\n")
+    if options.log:
+        chats = (m for person in people for m in world.tg.messages(person.chat))
+        options.log.write_text(
+            "\n".join(
+                (world.log, *(f"{m.chat_id} {m.id} {m.reply_to} {m.text[:300]!r}" for m in chats))
+            )
+        )
+    return bool(broken)
+
+
+async def main(options):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
+        async with open_world(Path(root)) as world:
+            with small_disk(world.state, 512 * 2**20):
+                world.tg.seed_session(world.state / "telegram.session")
+                return await campaign(world, options)
+
+
+parser = argparse.ArgumentParser(prog="tests/run campaign")
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--messages", type=int, default=5200)
+parser.add_argument("--faults", type=int, default=1000)
+parser.add_argument("--chats", type=int, default=30)
+parser.add_argument("--log", type=Path, help="write the daemon's log and the chats here")
+sys.exit(asyncio.run(main(parser.parse_args())))

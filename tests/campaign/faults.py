@@ -1,0 +1,112 @@
+"""What goes wrong. Each fault is over when its method returns."""
+
+import asyncio
+import os
+import signal
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+# How often each comes, by method.
+WEIGHTS = {
+    "kill": 10,
+    "dropped_connection": 12,
+    "lost_answer": 12,
+    "silent_connection": 1,
+    "outage": 2,
+    "server_error": 18,
+    "flood_wait": 12,
+    "deleted_live_message": 12,
+    "blocked_bot": 4,
+    "full_disk": 3,
+    "clock_jump": 2,
+    "killed_agent": 10,
+    "repeated_update": 2,
+}
+_METHODS = (None, None, "SendMessage", "EditMessage", "DeleteMessages", "GetDifference")
+
+
+class Faults:
+    def __init__(self, world, chats, chance):
+        self._world, self._tg, self._chats, self._chance = world, world.tg, chats, chance
+        self.counts, self.blocked = Counter(), set()
+        self._clock = world.root / "clock"
+        self._clock.write_text("+0")
+        [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+        world.env |= {
+            "LD_PRELOAD": str(library),
+            "FAKETIME_TIMESTAMP_FILE": str(self._clock),
+            "FAKETIME_CACHE_DURATION": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_DISABLE_SHM": "1",
+            "NO_FAKE_STAT": "1",
+        }
+
+    def plan(self, count):
+        """Every kind at least once, if there is room."""
+        kinds = [*WEIGHTS, *self._chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count)]
+        return self._chance.sample(kinds[:count], count)
+
+    async def inject(self, kind):
+        self.counts[kind.replace("_", " ")] += 1
+        await getattr(self, kind)()
+
+    async def kill(self):
+        await self._world.kill()
+        await self._world.start()
+
+    async def dropped_connection(self):
+        self._tg.drop_connections()
+
+    async def lost_answer(self):
+        self._tg.lose_next_answer(self._chance.choice(_METHODS))
+
+    async def silent_connection(self):
+        self._tg.go_silent()
+        await asyncio.sleep(2)
+
+    async def outage(self):
+        self._tg.set_reachable(False)
+        await asyncio.sleep(self._chance.uniform(0.2, 2))
+        self._tg.set_reachable(True)
+
+    async def server_error(self):
+        self._tg.fail_next(self._chance.randint(1, 3), method=self._chance.choice(_METHODS))
+
+    async def flood_wait(self):
+        self._tg.fail_next(
+            method=self._chance.choice(_METHODS), flood_wait=self._chance.randint(1, 3)
+        )
+
+    async def deleted_live_message(self):
+        live = [m for chat in self._chats for m in self._tg.bot_messages(chat, "working · ")]
+        for message in self._chance.sample(live, min(1, len(live))):
+            await self._tg.user_deletes(message.chat_id, message.id)
+
+    async def blocked_bot(self):
+        """Until the person's next message."""
+        self.blocked.add(chat := self._chance.choice(self._chats))
+        self._tg.user_blocks(chat)
+
+    async def full_disk(self):
+        ballast, room = self._world.state / "ballast", os.statvfs(self._world.state)
+        with ballast.open("wb", buffering=0) as file, suppress(OSError):
+            os.posix_fallocate(file.fileno(), 0, max(1, room.f_bavail * room.f_frsize - 2**20))
+            while True:
+                file.write(bytes(4096))
+        await asyncio.sleep(self._chance.uniform(0.3, 2))
+        ballast.unlink()
+
+    async def clock_jump(self):
+        draft = self._clock.with_suffix(".new")
+        draft.write_text(self._chance.choice(("+0", "+2h", "-2h", "+3d", "-10m")))
+        draft.replace(self._clock)
+
+    async def killed_agent(self):
+        agents = sorted(pid for pid, line in self._world.processes().items() if "python3" in line)
+        for pid in self._chance.sample(agents, min(1, len(agents))):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    async def repeated_update(self):
+        self._tg.repeat_last_update()

@@ -1,0 +1,48 @@
+"""/projects."""
+
+import asyncio
+import subprocess
+
+from rig.world import ENGINES
+
+
+def labels(message):
+    return [button.text for button in message.buttons]
+
+
+async def test_the_list_pages_and_includes_folders_known_to_claude_code(world):
+    for number in range(8):
+        world.add_project(f"p{number}")
+    blog = world.home / "old blog"
+    blog.mkdir()
+    claude = [ENGINES / "bin/claude", "-p", "remember the walrus"]
+    env = world.env | world.config["engines"]["claude"]["env"]
+    await asyncio.to_thread(subprocess.run, claude, cwd=blog, env=env, check=True, input=b"")
+    await world.start()
+    listing = await world.command("/projects")
+    assert labels(listing) == ["shop (0)", *(f"p{n} (0)" for n in range(7)), "More ›", "Browse"]
+    await world.tap(listing, "More")
+    await world.tap(listing, "~/old blog (1)")
+    await world.tap(listing, "Latest")
+    final = await world.turn("RECALL")
+    assert "walrus" in final.text and "ctx: old-blog\n" in final.text
+
+
+async def test_browsing_and_a_new_folder(world):
+    for name in ("node_modules", ".hidden", "Zoo"):
+        (world.home / "src" / name).mkdir()
+    (world.home / "src/link").symlink_to(world.home / ".config")
+    world.use_stand_in()
+    await world.start()
+    browser = await world.command("/projects")
+    await world.tap(browser, "Browse")
+    await world.tap(browser, "src/")
+    await world.until(lambda: browser.text == "~/src has 2 folders.")
+    assert labels(browser) == ["shop/", "Zoo/", "Select", "Parent", "New folder"]
+    await world.tap(browser, "New folder")
+    assert "leading dot" in (await world.command("../up")).text
+    assert "ctx: my-app" in (await world.command("My $(app)")).text
+    await world.kill()
+    await world.start()
+    assert "ctx: my-app" in (await world.turn("MARK made here")).text
+    assert (world.home / "src/My $(app)/made").exists()
