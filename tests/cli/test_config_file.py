@@ -59,6 +59,8 @@ def file(tmp_path, monkeypatch):
         ("Shop]", '"my shop"]', "line 10: 'my shop' cannot name a project", "letters"),
         ("# mine", 'default_project = "x"', "line 1: default_project is x", "remove"),
         ("# mine", 'plugins.enabled = "x"', "line 1: plugins.enabled", "a list"),
+        ("# mine", "```toml", "line 1: this is not valid TOML", "Remove the ```"),
+        ('shop"', 'shop"\ncheck = "a\xa0b"', "line 12: projects.Shop.check has a no-br", "Retype"),
         ("# mine", "sandbox = 3", "line 1: sandbox has a wrong value", "a table"),
         ("# mine", "sandbox.backend = 'none'", "line 1: only a project", "[projects.NAME.sandbox]"),
         ("\npath", "\nchat_id = -5\npath", "line 12: Shop has the same chat_id as web", "one"),

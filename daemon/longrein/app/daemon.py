@@ -84,6 +84,7 @@ async def run(
 
 async def _announce(bridge: Bridge, notifier: Notifier) -> None:
     gc.freeze()  # What the imports made lives for good, so no collection need look at it again.
+    gc.set_threshold(2000)
     gc.enable()
     await notifier.ready()
     log.info("ready", status=notifier.status())

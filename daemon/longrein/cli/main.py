@@ -1,5 +1,6 @@
 """The `longrein` command. Each subcommand is a module, imported only when it is used."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -48,6 +49,7 @@ def cli(ctx: click.Context, config: Path | None) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     try:
         sys.exit(cli(prog_name="longrein", standalone_mode=False))
     except (Exception, BaseExceptionGroup) as group:
@@ -56,6 +58,8 @@ def main() -> None:
             raise
         click.echo(f"longrein: {' '.join(problem.splitlines())}\n{hint}".rstrip(), err=True)
         sys.exit(status)
+    finally:
+        gc.freeze()  # It spares the exit a last collection.
 
 
 def _explain(error: BaseException) -> tuple[str, str, int]:

@@ -40,7 +40,7 @@ def command(
         from longrein.cli import setup
 
         ctx.invoke(setup.command, paths=paths, service=False, starting=True)
-    gc.disable()  # Importing pyrogram makes many objects and no garbage. The daemon turns it on.
+    gc.disable()  # until the daemon has imported pyrogram
     import anyio
     import structlog
 

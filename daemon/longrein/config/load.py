@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,6 +75,8 @@ def check(text: str, path: Path) -> Config:
 
 
 def _syntax_hint(line: str) -> str:
+    if line.startswith("```"):
+        return "Remove the ``` lines that were copied with it."
     if odd := re.search(r"[“”‘’„\xa0\u200b\ufeff−–\0]", line):
         return f"It has the character U+{ord(odd[0]):04X}: retype it as a plain one."
     return 'Write key = "text", key = 12 or key = ["a", "b"], and each key and [table] once.'
@@ -90,6 +93,12 @@ def _conflicts(data: dict[str, Any]) -> Iterator[Fault]:
         aliases.add(alias.lower())
         if not project["path"].strip() or "\0" in project["path"]:
             yield Fault((*keys, "path"), f"{dotted(keys)}.path is no path", "Name its folder.")
+        if not project["path"].isascii() and sys.getfilesystemencoding() == "ascii":
+            yield Fault((*keys, "path"), "this locale has ASCII paths only", "Set LANG=C.UTF-8.")
+        for key in ("setup", "check"):
+            if "\xa0" in project.get(key, ""):
+                problem = f"{dotted((*keys, key))} has a no-break space, which parts no words"
+                yield Fault((*keys, key), problem, "Retype its spaces.")
         chat = msgspec.convert(project.get("chat_id", 0), int, strict=False)
         if chat and chats.setdefault(chat, alias) != alias:
             problem = f"{alias} has the same chat_id as {chats[chat]}"
