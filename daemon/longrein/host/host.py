@@ -22,7 +22,7 @@ from longrein.host.launcher.proxy import PORT
 from longrein.host.programs import Program, find_program
 from longrein.host.run import Run, Watcher
 from longrein.host.sandbox import Sandboxes, read_only, writable
-from longrein.host.spawn import MAX_OUTPUT, Job, Spawner, personal
+from longrein.host.spawn import MANAGER_HINT, MAX_OUTPUT, Job, Spawner, personal
 from longrein.host.systemd import Scope
 from longrein.host.toolchains import toolchains
 from longrein.host.views import Views
@@ -30,6 +30,10 @@ from longrein.host.worktrees import Worktree, Worktrees
 
 log = structlog.get_logger()
 _LOGIN_S = 20
+_BWRAP_HINT = (
+    "It needs an up-to-date bubblewrap and unprivileged user namespaces (on Ubuntu, an AppArmor"
+    " profile for bwrap): `longrein doctor` says what to change."
+)
 _PROXY = {
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), f"http://127.0.0.1:{PORT}"),
     "NO_PROXY": "localhost,127.0.0.1,::1,0.0.0.0",
@@ -59,25 +63,17 @@ class Host:
     def know(self, projects: Callable[[], Mapping[str, Project]]) -> None:
         """Learn where the projects are, to keep them apart and to run nothing from them outside."""
         self.sandboxes.projects = projects
-        home = str(self.paths.home.resolve())
-        folders = [p.path for p in projects().values() if not within(home, p.path)]
-        self.environment["PATH"] = os.environ["PATH"] = ":".join(
-            entry
-            for entry in self.environment.get("PATH", os.defpath).split(":")
-            if entry.startswith("/")
-            and not any(within(os.path.realpath(entry), folder) for folder in folders)
-        )
+        self._clean_path()
 
     async def check(self, settings: Sandbox | None = None) -> None:
         """Choose the backend. Refuse, with the remedy, where no sandbox can be made."""
         await self.spawner.open(settings or Sandbox())
         result = await self.spawner.call(Job(["/bin/true"], self.sandboxes.options([], "/tmp")))
         if result.status:
+            confined = systemd.is_service() and not self.spawner.uses_units()
             raise UserError(
                 f"The sandbox cannot start, and no agent runs without one: {result.complaint}",
-                hint="It needs bubblewrap 0.10 or your distribution's latest, and unprivileged"
-                " user namespaces (on Ubuntu, an AppArmor profile for bwrap)."
-                " `longrein doctor` says what to change.",
+                hint=MANAGER_HINT if confined else _BWRAP_HINT,
             )
         if systemd.is_service():
             await self._log_in()
@@ -152,6 +148,7 @@ class Host:
         project, settings = worktree.project, worktree.project.sandbox
         if settings.bare and not more:
             return Job(argv, None, self.environment | env, worktree.path, _scope(project))
+        self._clean_path()  # The project may be new.
         home = self.sandboxes.home(project)
         tools, variables = toolchains(self.paths.home, home, self.environment)
         if program:
@@ -188,6 +185,11 @@ class Host:
         above = (parent for parent in reversed(path.parents) if home in parent.parents)
         pins = [word for parent in above for word in ("--dir", str(parent))]
         return own + pins + tools + outside + work + inside
+
+    def _clean_path(self) -> None:
+        masks, entries = self.sandboxes.masks(), self.environment.get("PATH", os.defpath).split(":")
+        safe = (entry for entry in entries if entry.startswith("/") and masks.is_safe(entry))
+        self.environment["PATH"] = os.environ["PATH"] = ":".join(dict.fromkeys(safe))
 
     async def _log_in(self) -> None:
         """A service has no PATH to speak of. nvm and its kind extend it in interactive shells."""

@@ -40,6 +40,11 @@ class Masks:
                 real = further
         return real
 
+    def is_safe(self, folder: str) -> bool:
+        """Whether no run can put a file there."""
+        real = self.resolve(folder)
+        return bool(real and not self._is_exposed(f"{real}/file"))
+
     def over(self, source: str, at: str, *, writable: bool) -> Iterator[str]:
         """The options that follow a mount of `source`."""
         if os.path.dirname(self._config) == source and writable:

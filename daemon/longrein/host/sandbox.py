@@ -56,6 +56,9 @@ class Sandboxes:
         holds_home = self._paths.home.resolve().is_relative_to(project.path)
         return _SPARE_HOME if holds_home else self._paths.home
 
+    def masks(self) -> Masks:
+        return Masks(self._paths, [project.path for project in self.projects().values()])
+
     def options(
         self,
         mounts: Iterable[str],
@@ -93,7 +96,7 @@ class Sandboxes:
 
     def _vetted(self, mounts: list[str], *, seal_home: bool) -> Iterator[str]:
         last: list[str] = []
-        masks = Masks(self._paths, [project.path for project in self.projects().values()])
+        masks = self.masks()
         for option in split(mounts):
             if option[0] not in BINDS:
                 yield from option

@@ -35,7 +35,7 @@ _OUR_VARIABLES = (
     *("LONGREIN_", "NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "FDSTORE", "SYSTEMD_EXEC_PID"),
     *("CREDENTIALS_DIRECTORY", "INVOCATION_ID", "JOURNAL_STREAM"),
 )
-_MANAGER_HINT = (
+MANAGER_HINT = (
     "It needs a user manager: `sudo apt install dbus-user-session`, `loginctl enable-linger`."
     ' In the foreground, sandbox.backend = "bwrap" does without one.'
 )
@@ -177,7 +177,7 @@ class Spawner:
         argv, env = _program(kind), {}
         if self.uses_units(scope):
             if not (self._has_manager and (start := _system_program("systemd-run"))):
-                raise UserError("The systemd backend cannot start.", hint=_MANAGER_HINT)
+                raise UserError("The systemd backend cannot start.", hint=MANAGER_HINT)
             argv = [start, *scope.command(f"{kind}-{name}"), *argv]
             env = {"XDG_RUNTIME_DIR": os.environ["XDG_RUNTIME_DIR"]}
         lifeline, far = socket.socketpair()
@@ -211,7 +211,7 @@ async def _ready(lifeline: socket.socket, spec: bytes) -> socket.socket:
                     if (said := said + data).endswith(b"ready\n"):
                         return lifeline.dup()
     why = said.decode(errors="replace").strip() or "it gave no answer"
-    hint = _MANAGER_HINT if why.startswith("Failed to") else "Mend that, and try again."
+    hint = MANAGER_HINT if why.startswith("Failed to") else "Mend that, and try again."
     raise UserError(f"The sandbox cannot start: {why}", hint=hint)
 
 
