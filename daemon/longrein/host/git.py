@@ -8,14 +8,14 @@ from pathlib import Path
 
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
-from longrein.host.sandbox import Sandboxes, writable
+from longrein.host.sandbox import Sandboxes, read_only, writable
 from longrein.host.spawn import Job, Spawner
 
 Config = list[tuple[str, str]]
 Stamp = tuple[int, int, int] | None
 
 # Nothing may lead git to a command in the checkout, or leave a process behind.
-_INERT: Config = [
+INERT: Config = [
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
     ("submodule.recurse", "false"),
@@ -24,6 +24,7 @@ _INERT: Config = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ]
+_FOR_THE_CLERK = ("user.name", "user.email", "core.autocrlf", "core.eol")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,23 @@ class Checkout:
     def branch(self) -> str | None:
         head = read(self.gitdir / "HEAD")
         return head[16:] if head.startswith("ref: refs/heads/") else None
+
+    def others(self) -> list[Path]:
+        """The git folders of the repository's other worktrees."""
+        gitdirs = [self.common, *self.common.glob("worktrees/*")]
+        return [gitdir for gitdir in gitdirs if gitdir != self.gitdir]
+
+    def borrowed(self) -> list[Path]:
+        """The object folders of other repositories that this one relies on."""
+        objects = self.common / "objects"
+        lines = read(objects / "info/alternates").splitlines()
+        return [Path(os.path.normpath(objects / line)) for line in lines if line[:1] not in "#"]
+
+
+def branches_in_use(gitdir: Path) -> set[str]:
+    """The ref that is checked out there, or is being rebased."""
+    names = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name")
+    return {read(gitdir / name).removeprefix("ref: ") for name in names}
 
 
 def checkout_at(path: Path) -> Checkout | None:
@@ -90,15 +108,8 @@ class Git:
 
         Its git sees the real repository of the checkout at `folder`, no files and no hooks.
         """
-        variables = {
-            **os.environ,
-            **config_variables(_INERT),
-            "GIT_DIR": str(_required(folder).gitdir),
-            "GIT_WORK_TREE": "/nonexistent",
-            "GIT_TERMINAL_PROMPT": "0",
-            **(env or {}),
-        }
-        job = Job(["/usr/bin/env", "-C", str(folder), *argv], None, variables)
+        variables = self._variables(_required(folder)) | dict(env or {})
+        job = Job(argv, None, variables, folder)
         return await self._spawner.call(job, stdin=stdin, timeout_s=timeout_s)
 
     async def clerk(
@@ -116,34 +127,66 @@ class Git:
         `mounts` fills it.
         """
         checkout = _required(folder)
-        person = [row for row in await self.config(folder) if row[0] in ("user.name", "user.email")]
-        env = config_variables([*_INERT, *person]) | {"HOME": "/tmp"}
-        mounts = ["--dir", str(folder), *mounts, *writable(checkout.common)]
-        options = self._sandboxes.options(mounts, folder, env | {"GIT_DIR": str(checkout.gitdir)})
+        person = [row for row in await self.config(folder) if row[0] in _FOR_THE_CLERK]
+        env = config_variables([*INERT, *person]) | {"HOME": "/tmp"}
+        options = ["--dir", str(folder), *mounts, *read_only(checkout.borrowed())]
+        options += writable(checkout.common)
+        options = self._sandboxes.options(options, folder, env | {"GIT_DIR": str(checkout.gitdir)})
+        # Under other ids than the person's, git would take every file for changed.
+        for option, number in (("--uid", os.getuid()), ("--gid", os.getgid())):
+            options[options.index(option) + 1] = str(number)
         return await self._spawner.call(Job(argv, options), stdin=stdin, timeout_s=timeout_s)
 
     async def config(self, folder: Path) -> Config:
         """The person's git config as it applies in `folder`, kept until a file of it changes."""
-        checkout = _required(folder)
         files, config = self._configs.get(folder, ({}, []))
         if files and all(stamp(file) == was for file, was in files.items()):
             return config
-        home = Path(os.environ.get("HOME", "/"))
-        usual = (home / ".gitconfig", home / ".config/git/config", checkout.common / "config")
+        checkout = checkout_at(folder)
+        own = checkout.common / "config" if checkout else folder / ".git/config"
+        usual = (self._expand("~/.gitconfig"), self._xdg() / "config", own)
         files = {file: stamp(file) for file in usual}
-        result = await self.trusted(folder, ["git", "config", "--list", "-z", "--show-origin"])
+        argv = ["git", "config", "--list", "-z", "--show-origin"]
+        result = await self._spawner.call(Job(argv, None, self._variables(checkout)))
         if result.status:
             raise UserError(
-                f"git cannot read its config in {folder}: {result.complaint}", hint="Mend that."
+                f"git cannot read its config for {folder}: {result.complaint}", hint="Mend that."
             )
         words, config = os.fsdecode(result.stdout).split("\0"), []
         for origin, entry in zip(words[::2], words[1::2], strict=False):
             if origin.startswith("file:"):
-                files.setdefault(folder / origin[5:], stamp(folder / origin[5:]))
-                key, has_value, value = entry.partition("\n")
+                file, (key, has_value, value) = Path(origin[5:]), entry.partition("\n")
+                files.setdefault(file, stamp(file))
+                if key.startswith("include") and key.endswith(".path"):
+                    included = Path(os.path.normpath(file.parent / self._expand(value)))
+                    key, value = "include.path", str(included)
+                    files.setdefault(included, stamp(included))
+                elif key in ("core.hookspath", "core.excludesfile"):
+                    value = str(self._expand(value))
                 config.append((key, value if has_value else "true"))
         self._configs[folder] = files, config
         return config
+
+    async def ignore_file(self, folder: Path) -> Path:
+        """The person's own list of files to ignore, which need not exist."""
+        config = dict(await self.config(folder))
+        return folder / config.get("core.excludesfile", self._xdg() / "ignore")
+
+    def _variables(self, checkout: Checkout | None) -> dict[str, str]:
+        return {
+            **self._spawner.environment,
+            **config_variables(INERT),
+            "GIT_DIR": str(checkout.gitdir) if checkout else "/nonexistent",
+            "GIT_WORK_TREE": "/nonexistent",
+            "GIT_TERMINAL_PROMPT": "0",
+        }
+
+    def _expand(self, path: str) -> Path:
+        home = self._spawner.environment.get("HOME", "/")
+        return Path(home, path[2:]) if path.startswith("~/") else Path(path)
+
+    def _xdg(self) -> Path:
+        return self._expand(self._spawner.environment.get("XDG_CONFIG_HOME") or "~/.config") / "git"
 
 
 def _required(folder: Path) -> Checkout:

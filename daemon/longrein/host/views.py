@@ -1,34 +1,295 @@
-"""What a run sees of its repository."""
+"""What runs see of their repository: one view for each worktree, shared by its agents and jobs."""
 
+import fcntl
+import hashlib
+import os
+import shutil
+import struct
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+import anyio
+from anyio.to_thread import run_sync
+
+from longrein.api.errors import UserError
+from longrein.api.jobs import Result
 from longrein.config.paths import Paths
+from longrein.config.schema import Project
+from longrein.host.git import Git, checkout_at, read, stamp
 from longrein.host.sandbox import Sandboxes, read_only, writable
-from longrein.host.spawn import Spawner
-from longrein.host.worktrees import Worktree, worktrees_folder
+from longrein.host.spawn import Job, Spawner
+from longrein.host.view import reach
+from longrein.host.view.folder import GIVEN, REAL, Folder, Record, submodules
+from longrein.host.view.intake import PARKED
+from longrein.host.view.nested import Search, now_ns
+from longrein.host.view.state import Broken, GitFailed
+from longrein.host.view.sync import Sync, together
+from longrein.host.worktrees import NOTE, Worktree, checkout_of, identity, worktrees_folder
+
+_NOTES_SHOWN = 8
 
 
 class Views:
     def __init__(self, paths: Paths, spawner: Spawner, sandboxes: Sandboxes) -> None:
-        self._paths, self._spawner, self._sandboxes = paths, spawner, sandboxes
+        self._root, self._spawner, self._sandboxes = paths.state / "views", spawner, sandboxes
+        self._git = Git(spawner, sandboxes)
+        self._open: dict[Path, Sync] = {}
+        self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+        self._syncing: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
+        self._mounted: Counter[Path] = Counter()
+        self._notes: defaultdict[Path, list[str]] = defaultdict(list)
+        self._standing: dict[tuple[Path, str], str] = {}
 
     async def mounts(self, worktree: Worktree) -> list[str]:
-        """The worktree, writable, and its repository, read-only."""
-        mounts = writable(worktree.path)
-        mounts += read_only({Path(worktree.project.path, ".git"), worktree.path / ".git"})
-        others = worktrees_folder(worktree.project)
-        if others.is_relative_to(worktree.path) and others.is_dir():
-            mounts += ["--tmpfs", str(others)]
-        return mounts
+        """The worktree and its view, writable, and of the real repository only what is borrowed."""
+        path, view = worktree.path, await self._view(worktree)
+        folder, record, checkout = view.folder, view.record, checkout_of(worktree)
+        self._mounted[path] += 1
+        if (since := record.quiet_since) is not None:
+            record.quiet += [(since, now_ns())] * (not _in_use(folder))
+            record.quiet_since = None
+            await run_sync(folder.save, record)
+        gitdir, common = (checkout.gitdir, checkout.common) if checkout else (path / ".git",) * 2
+        config = await self._git.config(path)
+        mounts = writable(path) + folder.mounts(common, gitdir) + folder.submodule_mounts(gitdir)
+        if (hooks := Path(dict(config).get("core.hookspath", common / "hooks"))).is_absolute():
+            mounts += ["--ro-bind-try", str(hooks), f"{REAL}/hooks"] * hooks.is_dir()
+        if gitdir != path / ".git":
+            mounts += read_only([path / ".git"])
+        for file in reach.included(config, path):
+            source = file if file.exists() else folder.given / "lock"
+            mounts += [*_pinned(path, file), "--ro-bind", str(source), str(file)]
+        if path in (others := worktrees_folder(worktree.project)).parents:
+            mounts += [*_pinned(path, others), "--tmpfs", str(others)]
+        return [*mounts, "--lock-file", f"{GIVEN}/lock"]
+
+    def shape(self, worktree: Worktree) -> object:
+        """When this changes, an agent that was started earlier has the wrong mounts."""
+        if worktree.project.sandbox.bare:
+            return None
+        checkout = checkout_of(worktree)
+        modules = [stamp(m / "config") for m in submodules(checkout.gitdir)] if checkout else []
+        lfs = bool(checkout and (checkout.common / "lfs/objects").exists())
+        broken = sorted(self._root.glob(f"{self._folder(worktree.path).path.name}.*"))
+        return (identity(worktree) if checkout else ""), modules, lfs, broken
 
     async def refresh(self, worktree: Worktree) -> list[str]:
         """Before a turn or a job: let it see what the person has done. Returns notes for them."""
-        return []
+        path = worktree.path
+        if worktree.project.sandbox.bare:
+            return []
+        async with self._turn(worktree):
+            view = await self._view(worktree)
+            await self._take_in(worktree, view)
+            if checkout := checkout_of(worktree):
+                await view.catch_up(checkout)
+            self._say_once(path, "repository", "" if checkout else _no_repository(path))
+        return self._told(path)
 
     async def settle(self, worktree: Worktree) -> list[str]:
         """After a turn, a job or an agent's end: bring its work into the repository."""
-        return []
+        path = worktree.path
+        if worktree.project.sandbox.bare or not (known := self._load(path)):
+            return []
+        known.record.quiet_since = None
+        if path.is_dir() and (worktree.branch is None or checkout_of(worktree)):
+            async with self._turn(worktree):
+                view = await self._view(worktree)
+                steps = (self._take_in, self._search)
+                await together(*(partial(step, worktree, view) for step in steps))
+        return self._told(path)
 
     async def drop(self, worktree: Worktree) -> list[str]:
         """Before the worktree is removed, and once its agents have ended: settle and forget."""
-        return await self.settle(worktree)
+        notes = await self.settle(worktree)
+        async with self._syncing[worktree.path], self._opening[worktree.path]:
+            await self._retire(worktree.path)
+        return notes + self._told(worktree.path)
+
+    async def recover(self) -> None:
+        """At the start: settle what an earlier daemon left. The notes wait for the next turn."""
+        for record in filter(None, (Folder(path).load() for path in self._root.glob("*"))):
+            path = Path(record.path)
+            projects = self._sandboxes.projects().values()
+            project = next((p for p in projects if p.path == record.project), None)
+            worktree = Worktree(project or Project(path=record.project), path, record.branch)
+            with suppress(UserError):
+                if identity(worktree) != record.identity:
+                    if checkout_at(Path(record.project)):  # Else its disk may only be away.
+                        async with self._opening[path]:
+                            await self._retire(path)
+                elif record.quiet_since is None:
+                    self._notes[path].extend(await self.settle(worktree))
+
+    async def review(self, worktree: Worktree) -> list[UserError]:
+        """What the person should know about this checkout. It changes nothing."""
+        path = worktree.path
+        if not (checkout := checkout_of(worktree)):
+            return [UserError(_no_repository(path), hint="@branch needs a repository.")]
+        found = [
+            UserError(
+                f"Your git runs {file}, which a run can change.",
+                hint="Read a change to it before you next use git. The chat names such changes.",
+            )
+            for file in reach.commands(await self._git.config(path), path)
+        ]
+        if submodules(checkout.gitdir):
+            hint = "To have the agent commit in one, make it a project of its own."
+            found.append(UserError("Runs cannot commit in submodules.", hint=hint))
+        parked = await self._git.trusted(path, ["git", "for-each-ref", "--format=.", PARKED])
+        if count := len(parked.text.split()):
+            hint = f"List them with `git for-each-ref {PARKED}`; delete with `git update-ref -d`."
+            found.append(UserError(f"Parked refs hold work of the agent: {count}.", hint=hint))
+        for folder in self._root.glob("*.*"):
+            if (record := Folder(folder).load()) and record.project == worktree.project.path:
+                problem = f"A view of {record.path} could not be brought in."
+                found.append(UserError(problem, hint=f"Look into {folder}/git, then delete it."))
+        return found
+
+    @asynccontextmanager
+    async def _turn(self, worktree: Worktree) -> AsyncIterator[None]:
+        """One at a time, to its end. A failure leaves the work in the view, and becomes a note."""
+        path, problem = worktree.path, ""
+        async with self._syncing[path]:
+            with anyio.CancelScope(shield=True):
+                try:
+                    yield
+                except Broken:
+                    aside = self._open.pop(path).folder.set_aside()
+                    self._notes[path].append(
+                        "The agent damaged its own copy of .git, so its next turn gets a new one."
+                        f" Your repository and the files are intact. What is left is in {aside}."
+                    )
+                except GitFailed as error:
+                    problem = (
+                        "The agent's git and yours are out of step, and the next turn tries again."
+                        f" Nothing is lost. Git said: {str(error)[-400:]}"
+                    )
+        if problem:
+            self._notes[path].append(problem)
+
+    async def _view(self, worktree: Worktree) -> Sync:
+        path, checkout = worktree.path, checkout_of(worktree)
+        if worktree.branch and not checkout:
+            raise UserError(f"The worktree {path} has gone.", hint="Send the message again.")
+        async with self._opening[path]:
+            if not (now := identity(worktree)):
+                # The view needs a place to be mounted, and something to borrow from.
+                await self._outside(["/bin/mkdir", "-p", str(path / ".git/objects")])
+                now = identity(worktree)
+            config, view = await self._git.config(path), self._load(path)
+            if view and view.record.identity != now:
+                await self._retire(path)
+                view = None
+            if not view:
+                folder = self._folder(path)
+                record = Record(worktree.project.path, str(path), worktree.branch, now, now_ns())
+                record.watched = await run_sync(reach.digests, config, path)
+                await run_sync(folder.create, record, checkout, config)
+                view = self._open[path] = self._sync(folder, record)
+                self._notes[path] += read(checkout.gitdir / NOTE).splitlines() if checkout else []
+            view.folder.give(checkout, config, await self._git.ignore_file(path))
+            return view
+
+    async def _take_in(self, worktree: Worktree, view: Sync) -> None:
+        path = worktree.path
+        if not checkout_of(worktree):
+            if not os.path.lexists(view.folder.git / "HEAD"):
+                return
+            await self._outside(["git", "init", "-q", str(path)])  # as the agent has, in its view
+        if checkout := checkout_of(worktree):
+            self._notes[path].extend(await view.take_in(checkout, worktree.branch))
+        text = (
+            f"The agent has left a {view.unfinished} unfinished. Its commits reach the branch once"
+            f" it finishes or aborts that, and until then are under {PARKED}."
+        )
+        self._say_once(path, "unfinished", view.unfinished and text)
+
+    async def _search(self, worktree: Worktree, view: Sync) -> None:
+        path, record, checkout = worktree.path, view.record, checkout_of(worktree)
+        began, mounted, quiet = now_ns(), self._mounted[path], not _in_use(view.folder)
+        mounts = writable(path)
+        for hidden in (path / ".git", worktrees_folder(worktree.project)):
+            mounts += ["--tmpfs", str(hidden)] * (path in hidden.parents and hidden.is_dir())
+
+        async def call(argv: list[str], stdin: bytes) -> Result:
+            job = Job(argv, self._sandboxes.options(mounts, path))
+            return await self._spawner.call(job, stdin=stdin, timeout_s=600)
+
+        common = checkout.common if checkout else path / ".git"
+        self._notes[path].extend(await Search(call, record, common).disarm())
+        digests = await run_sync(reach.digests, await self._git.config(path), path)
+        self._notes[path] += [
+            f"{name} has changed, and your own git runs it. Read it before you next use git."
+            for name, digest in digests.items()
+            if record.watched.get(name, digest) != digest
+        ]
+        record.watched = digests
+        record.quiet_since = began if quiet and self._mounted[path] == mounted else None
+        await run_sync(view.folder.save, record)
+
+    async def _retire(self, path: Path) -> None:
+        """Delete the view. What was never brought in is parked, or else set aside."""
+        if not (view := self._load(path)):
+            return
+        del self._open[path]
+        with suppress(GitFailed):
+            if main := checkout_at(Path(view.record.project)):
+                self._notes[path].extend(await view.rescue(main))
+                await run_sync(partial(shutil.rmtree, view.folder.path, ignore_errors=True))
+        if view.folder.path.exists():
+            view.folder.set_aside()
+
+    def _load(self, path: Path) -> Sync | None:
+        if path not in self._open and (folder := self._folder(path)).path.exists():
+            if record := folder.load():
+                self._open[path] = self._sync(folder, record)
+            else:
+                folder.set_aside()
+        return self._open.get(path)
+
+    def _sync(self, folder: Folder, record: Record) -> Sync:
+        return Sync(folder, record, self._spawner, self._sandboxes, self._git)
+
+    def _folder(self, path: Path) -> Folder:
+        return Folder(self._root / hashlib.sha256(os.fsencode(path)).hexdigest()[:16])
+
+    async def _outside(self, argv: list[str]) -> None:
+        result = await self._spawner.call(Job(argv, None, self._spawner.environment))
+        if result.status:
+            raise UserError(result.complaint, hint="The project's folder must be writable.")
+
+    def _say_once(self, path: Path, subject: str, text: str) -> None:
+        if text and self._standing.get((path, subject)) != text:
+            self._notes[path].append(text)
+        self._standing[path, subject] = text
+
+    def _told(self, path: Path) -> list[str]:
+        notes = list(dict.fromkeys(self._notes[path]))
+        self._notes[path].clear()
+        if (more := len(notes) - _NOTES_SHOWN) > 1:
+            return [*notes[:_NOTES_SHOWN], f"And {more} more like these."]
+        return notes
+
+
+def _no_repository(path: Path) -> str:
+    if outer := next((folder for folder in path.parents if checkout_at(folder)), None):
+        return f"Runs see only {path}, not the repository around it. For git, use {outer}."
+    return f"{path} is not a git repository, so changes there cannot be reviewed or undone."
+
+
+def _pinned(root: Path, path: Path) -> list[str]:
+    """The folders on the way to a mount, which a run must not move."""
+    between = (folder for folder in reversed(path.parents) if root in folder.parents)
+    return [word for folder in between for word in ("--dir", str(folder))]
+
+
+def _in_use(folder: Folder) -> bool:
+    """Every sandbox that has the view holds a lock on this file."""
+    question = struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0)
+    with (folder.given / "lock").open("rb") as file:
+        kind: int = struct.unpack_from("h", fcntl.fcntl(file, fcntl.F_OFD_GETLK, question))[0]
+    return kind != fcntl.F_UNLCK

@@ -1,0 +1,171 @@
+"""A view's place in the state folder.
+
+git/       the view. Runs write here, so once it exists the daemon only looks at stamps in it.
+given/     the person's settings, read-only in runs
+seed/      what the view began as, until that has been read
+inward/, outward/    the real index and the run's objects, on their way to the other side
+record     what both sides held when they were last compared
+"""
+
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from longrein.host.git import Checkout, Config, read
+from longrein.host.sandbox import read_only, writable
+from longrein.host.view.state import Stamps, State
+
+REAL = "/run/longrein/git"
+GIVEN = f"{REAL}/given"
+COPIED = ("shallow", "info/exclude", "info/attributes", "info/sparse-checkout")
+_CARRIED = re.compile(
+    r"(user|author|committer)\.(name|email)|init\.defaultbranch|index\.sparse|push\.default"
+    r"|core\.(autocrlf|eol|safecrlf|filemode|ignorecase|symlinks|whitespace|sparsecheckout\w*)"
+    r"|pull\.(ff|rebase)|merge\.(ff|conflictstyle|.+\.driver)|branch\..+\.(remote|merge|rebase)"
+    r"|remote\..+\.(url|pushurl|fetch|promisor|partialclonefilter)|submodule\.(.+\.)?(url|active)"
+    r"|filter\..+"
+)
+
+
+class Record(msgspec.Struct):
+    project: str
+    path: str
+    branch: str | None
+    identity: str
+    born_at: int  # in nanoseconds, like a file's times
+    base: State | None = None  # the view, when all its work had last been brought in
+    base_stamps: Stamps = Stamps()
+    seen: State = State()  # the repository, when the view last caught up with it
+    seen_stamps: Stamps = Stamps()
+    own: set[str] = set()  # the branches and stash entries that runs here may change
+    copied: int = 0  # a digest of the `COPIED` files that the view has
+    watched: dict[str, int] = {}  # digests of checkout files that the person's git would run
+    quiet: list[tuple[int, int]] = []  # spells since the last search when no sandbox was open
+    quiet_since: int | None = None
+    accepted: set[str] = set()  # parts of nested repositories that need no second look
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.git, self.given = path, path / "git", path / "given"
+        self.seed, self.inward, self.outward = path / "seed", path / "inward", path / "outward"
+
+    def load(self) -> Record | None:
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode((self.path / "record").read_bytes(), type=Record)
+        return None
+
+    def save(self, record: Record) -> None:
+        _replace(self.path / "record", msgspec.json.encode(record), durable=True)
+
+    def create(self, record: Record, checkout: Checkout | None, config: Config) -> None:
+        """Copy the little that a view needs. Without a repository, `git init` completes it."""
+        for folder in (self.given, self.seed / "objects/info", self.inward, self.outward):
+            folder.mkdir(mode=0o700, parents=True)
+        (self.given / "lock").touch()
+        (self.seed / "objects/info/alternates").write_text(f"{REAL}/objects\n")
+        hashes = [row for row in config if row[0] == "extensions.objectformat"]
+        own = [("core.repositoryformatversion", str(len(hashes))), ("core.bare", "false"), *hashes]
+        (self.seed / "config").write_bytes(_render([*own, ("include.path", f"{GIVEN}/config")]))
+        if checkout:
+            with suppress(shutil.Error):  # A ref that moves meanwhile comes with the next refresh.
+                skip = shutil.ignore_patterns("*.lock")
+                shutil.copytree(checkout.common / "refs", self.seed / "refs", ignore=skip)
+            index = [file.name for file in checkout.gitdir.glob("sharedindex.*")]
+            for name in ("packed-refs", "logs/refs/stash", "HEAD", "index", *index, *COPIED):
+                if (source := real_file(checkout, name)).is_file():
+                    (self.seed / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(source, self.seed / name)
+        shutil.copytree(self.seed, self.git)
+        self.save(record)
+
+    def give(self, checkout: Checkout | None, config: Config, ignore_file: Path) -> None:
+        """Bring the settings up to date. No credential is among them."""
+        hooks = dict(config).get("core.hookspath", "/")
+        rows = [(key, _without_login(value)) for key, value in config if _CARRIED.fullmatch(key)]
+        rows += [
+            ("core.hookspath", f"{REAL}/hooks" if os.path.isabs(hooks) else hooks),
+            ("core.excludesfile", f"{GIVEN}/ignore"),
+            ("core.logallrefupdates", "true"),
+            ("gc.auto", "0"),
+            ("maintenance.auto", "false"),
+        ]
+        if os.getuid() == 0:  # Root's files have another owner inside, which is no change.
+            rows.append(("core.checkstat", "minimal"))
+        _replace(self.given / "config", _render(rows))
+        _replace(self.given / "ignore", os.fsencode(read(ignore_file)))
+        for name in COPIED if checkout else ():
+            assert checkout
+            text = read(real_file(checkout, name))
+            _replace(self.given / Path(name).name, os.fsencode(text and f"{text}\n"))
+
+    def mounts(self, common: Path, at: Path | str, source: Path | None = None) -> list[str]:
+        """The view at `at`, and what it borrows."""
+        mounts = [*writable(source or self.git, at), "--ro-bind", str(self.given), GIVEN]
+        for name in ("objects", "lfs/objects"):
+            mounts += ["--ro-bind-try", str(common / name), f"{REAL}/{name}"]
+        return mounts + read_only(Checkout(common, common, common).borrowed())
+
+    def submodule_mounts(self, gitdir: Path) -> list[str]:
+        """Their repositories, read-only, and without the remotes in their configs."""
+        if not (modules := submodules(gitdir)):
+            return []
+        mounts = read_only([gitdir / "modules"])
+        for number, module in enumerate(modules):
+            kept = re.findall(
+                r"(?ms)^\[(?:core|extensions)\].*?(?=^\[|\Z)", read(module / "config")
+            )
+            kept.append("\n[core]\ncheckstat = minimal\n" * (os.getuid() == 0))
+            _replace(file := self.path / f"module-{number}", os.fsencode("".join(kept)))
+            mounts += ["--ro-bind", str(file), str(module / "config")]
+        return mounts
+
+    def set_aside(self) -> Path:
+        return self.path.rename(self.path.with_name(f"{self.path.name}.{time.time_ns()}"))
+
+
+def real_file(checkout: Checkout, name: str) -> Path:
+    own = name in ("HEAD", "index", "info/sparse-checkout") or name.startswith("sharedindex")
+    return (checkout.gitdir if own else checkout.common) / name
+
+
+def submodules(gitdir: Path) -> list[Path]:
+    found = []
+    for folder, below, files in os.walk(gitdir / "modules"):
+        if "HEAD" in files and "config" in files:
+            found.append(Path(folder))
+            below[:] = {"modules"} & set(below)
+    return sorted(found)
+
+
+def _without_login(value: str) -> str:
+    value = re.sub(r"(?i)(https?://)(?:[^/\s]*@)?([^?\s]*)(\?\S*)?", r"\1\2", value)
+    return re.sub(r"(://[^/:\s]*):[^/\s]*@", r"\1@", value)
+
+
+def _render(config: Config) -> bytes:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'([\\"])', r"\\\1", text).replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in config:
+        (section, _, middle), name = key.rpartition(".")[0].partition("."), key.rpartition(".")[2]
+        lines.append(f"[{section}{middle and ' ' + quoted(middle)}]\n\t{name} = {quoted(value)}\n")
+    return os.fsencode("".join(lines))
+
+
+def _replace(path: Path, data: bytes, *, durable: bool = False) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    with (new := path.with_name(f"{path.name}.new")).open("wb") as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fdatasync(file.fileno())
+    new.replace(path)

@@ -1,0 +1,265 @@
+"""Deciding what of a view's work goes into the repository, and where."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from longrein.api.errors import UserError
+from longrein.core.branches import check_branch
+from longrein.host.view.state import OUTWARD, Change, Side, State, run
+
+HEADS, OURS, PARKED = "refs/heads/", "refs/longrein/", "refs/longrein/parked/"
+STAGED = "refs/longrein/staged"
+VIEW = "/run/longrein/view"
+
+_PACK = f"""
+rm -rf {OUTWARD}/*
+git pack-objects -q --revs --local --missing=allow-any --stdout >{OUTWARD}/new.pack
+"""
+_UNPACK = f"""
+git index-pack --fsck-objects -o /tmp/new.idx {OUTWARD}/new.pack >/dev/null
+git unpack-objects -q <{OUTWARD}/new.pack
+git rev-list --quiet --objects --missing=allow-promisor --stdin
+[ ! -d {VIEW}/lfs/objects ] || find {VIEW}/lfs/objects -type f -printf '%P\\n' |
+    grep -xE '[0-9a-f]{{2}}/[0-9a-f]{{2}}/[0-9a-f]{{64}}' | while read -r name; do
+        store=$(git rev-parse --git-common-dir)/lfs
+        [ ! -e "$store/objects/$name" ] || continue
+        mkdir -p "$store/tmp" "$store/objects/${{name%/*}}"
+        cp {VIEW}/lfs/objects/$name "$store/tmp/$$-${{name##*/}}"
+        if [ "$(sha256sum <"$store/tmp/$$-${{name##*/}}")" = "${{name##*/}}  -" ]
+        then mv "$store/tmp/$$-${{name##*/}}" "$store/objects/$name"
+        else rm "$store/tmp/$$-${{name##*/}}"; fi
+    done
+"""
+_NAMELESS = """
+git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export GIT_COMMITTER_NAME=longrein \\
+    GIT_AUTHOR_NAME=longrein GIT_COMMITTER_EMAIL=longrein@invalid GIT_AUTHOR_EMAIL=longrein@invalid
+"""
+_MERGE = f"""{_NAMELESS}
+tree=$(git merge-tree --write-tree $theirs $ours) || exit 0
+git commit-tree -p $theirs -p $ours -m "Merge the agent's commits into $name" $tree
+"""
+_KEEP = f"""{_NAMELESS}
+[ -n "$parent" ] && [ $tree = $(git rev-parse $parent:) ] ||
+    git commit-tree ${{parent:+-p $parent}} -m "Staged changes" $tree
+"""
+# Each side's staging is moved onto the new HEAD, and then the two are merged path by path.
+_STAGE = """
+export GIT_INDEX_FILE=/tmp/index
+empty=$(git mktree </dev/null)
+known() { for oid; do git cat-file -e $oid 2>/dev/null && echo $oid && return; done; }
+overlay() {
+    git read-tree $1
+    git diff-tree -r $2 $3 | sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\\1 \\2/' |
+        git update-index --index-info
+    git write-tree --missing-ok
+}
+moved() { overlay $(known $head $empty) $(known $1 $empty) $(known $2 $1 $empty); }
+base=$(moved "$base_commit" "$base_index")
+real=$(moved "$real_commit" "$real_index")
+view=$(moved "$view_commit" "$view_index")
+echo $(overlay $view $base $real) $(overlay $real $base $view)
+"""
+
+
+def unfinished(view: State, base: State) -> str:
+    """What the run has begun and not finished."""
+    return view.doing or ("merge" if base.index and not view.index else "")
+
+
+class Intake:
+    """One attempt. `plan` fills `change`, `notes` and `own`, and touches no ref."""
+
+    def __init__(
+        self,
+        clerk: Side,
+        base: State,
+        view: State,
+        real: State,
+        *,
+        own: Collection[str],
+        busy: Collection[str],
+        may_advance: bool,
+    ) -> None:
+        """`busy` branches are checked out elsewhere. With `may_advance`, a run can switch to any
+        other branch and add to it."""
+        self._clerk, self._base, self._view, self._real = clerk, base, view, real
+        self._busy, self._may_advance = busy, may_advance
+        self._theirs = real.doing or ("" if real.index else "merge")
+        self.change, self.own = Change(), set(own)
+        self.own |= {base.head} if may_advance else set()
+        self.notes: list[str] = []
+
+    async def fetch(self, side: Side) -> None:
+        """Copy the new objects, and check them."""
+        base, view, real = self._base, self._view, self._real
+        wanted = {oid for name, oid in self._moved().items() if _carried(name)}
+        wanted |= {view.commit, view.index, *view.stash} - {base.commit, base.index, *base.stash}
+        known = {real.commit, real.index, *real.stash, *real.refs.values()}
+        if wanted := wanted - known - {""}:
+            tips = {oid for name, oid in real.refs.items() if not name.startswith("refs/tags/")}
+            limits = (f"^{oid}" for oid in {real.commit, real.index, *tips} if oid)
+            revisions = "\n".join((*wanted, *limits, ""))
+            await run(side, _PACK, revisions)
+            await run(self._clerk, _UNPACK, revisions)
+
+    async def plan(self) -> None:
+        for name, oid in self._moved().items():
+            if oid == self._real.refs.get(name, "") or not _carried(name):
+                continue
+            if name.startswith(OURS):
+                self.change.refs[name] = oid
+            elif not oid:
+                self.notes.append(f"The agent deleted {_short(name)}, which stays as it was.")
+            elif why := await self._take(name, oid):
+                self._park(name, oid, why)
+        await self._check_out()
+        self._stashes()
+
+    async def park_all(self, why: str) -> None:
+        """Instead of `plan`."""
+        view = self._view
+        for name, oid in self._moved().items():
+            if name.startswith(HEADS) and oid not in ("", self._real.refs.get(name)):
+                self._park(name, oid, why)
+        if not view.head and view.commit not in ("", self._base.commit):
+            self._park("HEAD", view.commit, why)
+        if view.index not in ("", self._base.index):
+            await self._park_staging(why)
+        self._stashes()
+
+    def _park(self, name: str, oid: str, why: str) -> None:
+        parked = f"{PARKED}{oid[:8]}/{_short(name).replace('/', '-')}"
+        if self._real.refs.get(parked) != oid:
+            self.change.refs[parked] = oid
+        what = {"HEAD": "commit", STAGED: "staging"}.get(name, f"change to {_short(name)}")
+        self.notes.append(f"The agent's {what} was not applied: {why}. It is kept at {parked}.")
+
+    def _moved(self) -> dict[str, str]:
+        base, view = self._base.refs, self._view.refs
+        return {n: view.get(n, "") for n in sorted({*base, *view}) if base.get(n) != view.get(n)}
+
+    async def _take(self, name: str, oid: str) -> str | None:
+        """Plan to move the branch, or say why not."""
+        was, now = self._base.refs.get(name), self._real.refs.get(name)
+        if not name.startswith(HEADS):
+            return "tags are left to you"
+        if name in self._busy:
+            return "another worktree has it checked out"
+        if self._theirs and name in (self._base.head, self._real.head):
+            return f"you have a {self._theirs} under way"
+        if not now:
+            if why := "you deleted that branch" if was else self._unfit(name):
+                return why
+            self.change.refs[name] = oid
+            self.own.add(name)
+            return None
+        if name not in self.own and not (self._may_advance and name == self._view.head):
+            return "it does not work on that branch"
+        fork = (await run(self._clerk, f"git merge-base {now} {oid} || :")).strip()
+        if fork != now and now != was:
+            if fork == was:
+                variables = {"theirs": now, "ours": oid, "name": _short(name)}
+                oid = (await run(self._clerk, _MERGE, **variables)).strip()
+            if fork != was or not oid:
+                return "you changed the branch meanwhile, and the two do not merge. Its files stay"
+            self.notes.append(f"You and the agent both committed to {_short(name)}: merged.")
+        elif fork != now:
+            if name not in self.own:
+                return "it would rewrite that branch"
+            self.notes.append(
+                f"{_short(name)} was rewritten. Its reflog has the old tip, {now[:8]}."
+            )
+        self.change.refs[name] = oid
+        return None
+
+    def _unfit(self, name: str) -> str | None:
+        try:
+            check_branch(short := _short(name))
+        except UserError:
+            return "that is no fit name for a branch"
+        shadowed = (f"refs/remotes/{short}", f"refs/{short}")
+        for other in self._real.refs:
+            if other in shadowed or other.startswith(f"{name}/") or name.startswith(f"{other}/"):
+                return f"the name clashes with {other}"
+        return None
+
+    async def _check_out(self) -> None:
+        """HEAD and the index must go on describing the files, which both sides share."""
+        base, view, real = self._base, self._view, self._real
+        head, commit = self._head()
+        to = replace(real, head=head, commit=commit)
+        if self._theirs:
+            if view.index not in ("", base.index):
+                await self._park_staging(f"you have a {self._theirs} under way")
+            return
+        to = replace(to, index=await self._staging(to.commit))
+        if to.index != real.index and (kept := await self._keep(real)):
+            self.change.refs[STAGED] = kept
+        if to != real:
+            self.change.checkout = to
+
+    def _head(self) -> tuple[str, str]:
+        base, view, real = self._base, self._view, self._real
+        refs = real.refs | self.change.refs
+        stay = real.head, refs.get(real.head, real.commit)
+        if self._theirs or _place(real) != _place(base):
+            if not view.head and view.commit not in ("", base.commit, real.commit):
+                self._park("HEAD", view.commit, "you changed what is checked out meanwhile")
+            return stay
+        if not view.head:
+            return ("", view.commit) if view.commit else stay
+        if view.head == base.head and (view.head in self.own or view.commit == base.commit):
+            return stay
+        followed = view.head in self.change.refs or refs.get(view.head, "") == view.commit
+        if followed and view.head.startswith(HEADS) and view.head not in self._busy:
+            return view.head, refs.get(view.head, "")
+        if not view.commit:
+            return stay
+        self.notes.append(f"The checkout is now detached at {view.commit[:8]}, like its files.")
+        return "", view.commit
+
+    async def _staging(self, head: str) -> str:
+        base, view, real = self._base, self._view, self._real
+        if (real.commit, real.index) == (base.commit, base.index) and head == view.commit:
+            return view.index or real.index
+        if (view.commit, view.index) == (base.commit, base.index) and head == real.commit:
+            return real.index
+        variables = {"head": head}
+        for name, state in {"base": base, "real": real, "view": view}.items():
+            variables |= {f"{name}_commit": state.commit, f"{name}_index": state.index}
+        theirs_win, ours_win = (await run(self._clerk, _STAGE, **variables)).split()
+        if theirs_win != ours_win:
+            await self._park_staging("you staged the same files differently")
+        return theirs_win
+
+    async def _park_staging(self, why: str) -> None:
+        if kept := await self._keep(self._view):
+            self._park(STAGED, kept, why)
+
+    async def _keep(self, state: State) -> str:
+        """A commit of what is staged, if anything is."""
+        return (await run(self._clerk, _KEEP, parent=state.commit, tree=state.index)).strip()
+
+    def _stashes(self) -> None:
+        base, view, real = self._base.stash, self._view.stash, self._real.stash
+        self.change.stash = [oid for oid in view if oid not in base and oid not in real]
+        self.change.drop = [oid for oid in base if oid not in view and oid in self.own]
+        self.own = (self.own - set(self.change.drop)) | set(self.change.stash)
+
+
+def mirrored(name: str) -> bool:
+    """Whether the view always follows the repository in this ref. Others may be the run's own."""
+    return name.startswith((HEADS, OURS))
+
+
+def _carried(name: str) -> bool:
+    return name.startswith((HEADS, OURS, "refs/tags/")) and not name.startswith((PARKED, STAGED))
+
+
+def _place(state: State) -> str:
+    return state.head or state.commit
+
+
+def _short(name: str) -> str:
+    return name.split("/", 2)[-1]

@@ -1,0 +1,235 @@
+"""Keeping a view and its repository in step, while both are in use.
+
+Each way is one step, which compares the two sides with the record and then updates the record.
+A step that is cut off, or finds that a side has moved, is simply taken again.
+"""
+
+import shutil
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from zlib import crc32
+
+import anyio
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from longrein.api.jobs import Result
+from longrein.host.git import INERT, Checkout, Git, branches_in_use, config_variables, read
+from longrein.host.sandbox import Sandboxes, writable
+from longrein.host.spawn import Job, Spawner
+from longrein.host.view import state
+from longrein.host.view.folder import COPIED, GIVEN, Folder, Record
+from longrein.host.view.intake import HEADS, PARKED, VIEW, Intake, mirrored, unfinished
+from longrein.host.view.state import INWARD, OUTWARD, Busy, Change, Stamps, State
+
+_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8)
+_TIMEOUT_S = 600
+_COPY = f"""
+mkdir -p info refs
+[ -e HEAD ] || echo "ref: refs/heads/$head" >HEAD
+for name in {" ".join(COPIED)}; do
+    rm -f $name
+    [ ! -s {GIVEN}/${{name#*/}} ] || cp {GIVEN}/${{name#*/}} $name
+done
+"""
+
+
+class Sync:
+    def __init__(
+        self, folder: Folder, record: Record, spawner: Spawner, sandboxes: Sandboxes, git: Git
+    ) -> None:
+        self.folder, self.record = folder, record
+        self._spawner, self._sandboxes, self._git = spawner, sandboxes, git
+        self._states: dict[str, tuple[Stamps, State]] = {}
+        self._waiting = f"{PARKED}unfinished-{folder.path.name[-8:]}/"
+        self._held: Stamps | None = None  # the view, when it was last found in mid-merge
+        self.unfinished = ""
+
+    async def take_in(self, checkout: Checkout, branch: str | None) -> list[str]:
+        """Bring the view's work into the repository. `branch` is the worktree's name."""
+        notes: list[str] = []
+        try:
+            await _patiently(partial(self._take_in, checkout, branch, notes))
+        except Busy:
+            await self._take_in(checkout, branch, notes, hold=True)
+            raise
+        return notes
+
+    async def catch_up(self, checkout: Checkout) -> None:
+        """Show the view what the repository holds."""
+        await _patiently(partial(self._catch_up, checkout))
+
+    async def rescue(self, main: Checkout) -> list[str]:
+        """The view's worktree has gone: park what was never brought in."""
+        if await run_sync(self._stamps, None) == self.record.base_stamps:
+            return []
+        base, view, real = await self._base(main), *await self._both(main)
+        intake = Intake(self._clerk(main), base, view, real, own=(), busy=(), may_advance=False)
+        await intake.fetch(self._view(main))
+        await intake.park_all("its worktree has gone")
+        await state.make(self._clerk(main), intake.change, real, "")
+        return intake.notes
+
+    async def _take_in(
+        self, checkout: Checkout, branch: str | None, notes: list[str], *, hold: bool = False
+    ) -> None:
+        record = self.record
+        if await run_sync(self._stamps, None) in (record.base_stamps, self._held):
+            return
+        base, view, real = await self._base(checkout), *await self._both(checkout)
+        view_stamps, real_stamps = self._states["view"][0], self._states["real"][0]
+        self.unfinished = unfinished(view, base)
+        own = record.own | ({HEADS + branch} if branch else set())
+        busy = {name for gitdir in checkout.others() for name in branches_in_use(gitdir)}
+        intake_of = partial(
+            Intake, self._clerk(checkout), base, own=own, busy=busy, may_advance=not branch
+        )
+        await intake_of(view, real).fetch(self._view(checkout))
+        waiting = dict.fromkeys((name for name in real.refs if name.startswith(self._waiting)), "")
+        if hold := hold or bool(self.unfinished):
+            view, held = _without_checkout(view, base)
+            waiting |= {self._waiting + name: oid for name, oid in held.items()}
+        intake = intake_of(view, real)
+        await intake.plan()
+        intake.change.refs |= {n: oid for n, oid in waiting.items() if real.refs.get(n, "") != oid}
+        if intake.change:
+            await state.make(self._clerk(checkout), intake.change, real, real_stamps.index)
+        record.base, record.own = view, intake.own
+        record.base_stamps = Stamps() if hold else view_stamps
+        self._held = view_stamps if self.unfinished else None
+        record.seen_stamps = Stamps()
+        await run_sync(self.folder.save, record)
+        notes += intake.notes
+
+    async def _catch_up(self, checkout: Checkout) -> None:
+        record, side = self.record, self._view(checkout)
+        given = [read(self.folder.given / Path(name).name) for name in COPIED]
+        if (copied := crc32(repr(given).encode())) != record.copied:
+            await state.run(side, _COPY, head=checkout.branch or "main")
+            record.copied, record.seen_stamps = copied, Stamps()
+        if await run_sync(self._stamps, checkout) == record.seen_stamps:
+            return
+        base, view, real = await self._base(checkout), *await self._both(checkout)
+        if view != base and not self.unfinished:
+            return  # It has new work, which must be brought in first.
+        seen, change = record.seen, Change()
+        held = (base.head, view.head) if self.unfinished else ()
+        for name in {*real.refs, *seen.refs, *view.refs}.difference(held):
+            now, has = real.refs.get(name, ""), view.refs.get(name, "")
+            due = (mirrored(name) and has) or now != seen.refs.get(name, "") or not has
+            if due and now != has and has == base.refs.get(name, ""):
+                change.refs[name] = now
+        change.stash = [oid for oid in real.stash if oid not in (*seen.stash, *view.stash)]
+        change.drop = [oid for oid in seen.stash if oid not in real.stash and oid in view.stash]
+        if not self.unfinished and _checked_out(real) != _checked_out(view):
+            change.checkout = real
+        if change:
+            await state.make(side, change, view, self._states["view"][0].index)
+            record.base, record.base_stamps = _changed(base, change), Stamps()
+        if change.checkout and real.head != view.head:  # The person has switched.
+            record.own = {real.head, *record.own.intersection(real.stash)}
+        else:
+            record.own -= change.refs.keys() - {real.head}
+        record.seen = real
+        record.seen_stamps = self._states["real"][0]
+        await run_sync(self.folder.save, record)
+
+    async def _base(self, checkout: Checkout) -> State:
+        record, seed = self.record, self.folder.seed
+        if not record.base:
+            has_seed = (seed / "HEAD").exists()
+            base = await state.read_state(self._view(checkout, seed)) if has_seed else State()
+            record.base = record.seen = base
+            record.own = {base.head}
+            await run_sync(self.folder.save, record)
+            await run_sync(shutil.rmtree, seed)
+        return record.base
+
+    async def _both(self, checkout: Checkout) -> tuple[State, State]:
+        if self.record.base:
+            self._states.setdefault("view", (self.record.base_stamps, self.record.base))
+        await together(partial(self._read, checkout, "view"), partial(self._read, checkout, "real"))
+        return self._states["view"][1], self._states["real"][1]
+
+    async def _read(self, checkout: Checkout, which: str) -> None:
+        of, side = (None, self._view) if which == "view" else (checkout, self._clerk)
+        before = await run_sync(self._stamps, of)
+        if which not in self._states or self._states[which][0] != before:
+            self._states[which] = Stamps(), State()
+            found = await state.read_state(side(checkout))
+            if await run_sync(self._stamps, of) != before:
+                raise Busy("git is in constant use")
+            self._states[which] = before, found
+
+    def _stamps(self, real: Checkout | None) -> Stamps:
+        git = self.folder.git
+        return state.stamps(real.gitdir, real.common) if real else state.stamps(git, git)
+
+    def _view(self, checkout: Checkout, source: Path | None = None) -> state.Side:
+        """A run has written its config, so this git is trusted no more than the run."""
+        mounts = self.folder.mounts(checkout.common, VIEW, source)
+        mounts += ["--ro-bind", str(self.folder.inward), INWARD]
+        mounts += writable(self.folder.outward, OUTWARD)
+        env = config_variables(INERT) | {"GIT_DIR": VIEW, "GIT_WORK_TREE": "/tmp", "view": "yes"}
+
+        async def call(argv: list[str], stdin: bytes) -> Result:
+            job = Job(argv, self._sandboxes.options(mounts, "/", env))
+            return await self._spawner.call(job, stdin=stdin, timeout_s=_TIMEOUT_S)
+
+        return call
+
+    def _clerk(self, checkout: Checkout) -> state.Side:
+        folder = self.folder
+        mounts = ["--ro-bind", str(folder.git), VIEW, "--ro-bind", str(folder.outward), OUTWARD]
+        mounts += writable(folder.inward, INWARD)
+        return lambda argv, stdin: self._git.clerk(
+            checkout.path, argv, stdin=stdin, mounts=mounts, timeout_s=_TIMEOUT_S
+        )
+
+
+async def together(*steps: Callable[[], Awaitable[object]]) -> None:
+    """Each runs to its end. Then the first error, if any, is raised as it is."""
+    errors: list[Exception] = []
+
+    async def attempt(step: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await step()
+        except Exception as error:
+            errors.append(error)
+
+    async with anyio.create_task_group() as tasks:
+        for step in steps:
+            tasks.start_soon(attempt, step)
+    if errors:
+        raise errors[0]
+
+
+async def _patiently(step: Callable[[], Awaitable[None]]) -> None:
+    for pause_s in _PAUSES_S:
+        try:
+            await step()
+            return
+        except Busy:
+            await anyio.sleep(pause_s)
+    await step()
+
+
+def _checked_out(side: State) -> tuple[str, str, str]:
+    return side.head, side.commit, side.index
+
+
+def _without_checkout(view: State, base: State) -> tuple[State, dict[str, str]]:
+    """The view as if it had not touched HEAD, its branch or the index, and the commits there."""
+    refs = {name: oid for name, oid in view.refs.items() if name != base.head}
+    if base.head in base.refs:
+        refs[base.head] = base.commit
+    tips = {"branch": view.refs.get(base.head), "checkout": view.commit}
+    held = {name: oid for name, oid in tips.items() if oid and oid != base.commit}
+    return replace(base, refs=refs, stash=view.stash), held
+
+
+def _changed(side: State, change: Change) -> State:
+    refs = {name: oid for name, oid in (side.refs | change.refs).items() if oid}
+    stash = (*(oid for oid in side.stash if oid not in change.drop), *change.stash)
+    return State(*_checked_out(change.checkout or side), refs, stash)

@@ -1,0 +1,238 @@
+"""The agent's git work reaches the person, theirs reaches the agent, and none is lost."""
+
+import shutil
+
+import anyio
+import pytest
+
+from rig.desk import commit
+
+ORDINARY = """own=$(git branch --show-current); git status
+git switch -qc topic; echo t >t; git add t; git commit -m t; git switch -q $own
+echo a >a; git add a; git commit -m a; echo b >a; git stash; git stash pop; git commit -a --amend -m a
+git rebase -qi topic; git switch -q topic; echo u >u; git add u; git commit -m u; git switch -q $own
+git merge -m merged topic; git revert --no-edit topic; git cherry-pick topic; git gc -q
+echo kept >f; git stash push -m mine; echo s >s; git add s; echo loose >f"""
+
+
+async def test_ordinary_work_arrives_under_the_persons_name(anywhere):
+    desk = anywhere
+    assert await desk.turn(ORDINARY) == ""
+    assert desk.complaint == ""
+    assert desk.log()[:3] == ["u", 'Revert "u"', "merged"]
+    assert desk.log("topic") == ["u", "t", "first"]
+    assert desk.status() == [" M f", "A  s"]
+    assert desk.person("git show stash:f; git stash list") == (
+        f"kept\nstash@{{0}}: On {desk.branch}: mine"
+    )
+    assert desk.person("git log -1 --format='%an %ce'") == "Owner owner@example.org"
+    assert desk.person("git fsck --no-dangling 2>&1") == ""
+
+    assert await desk.turn("git checkout f; git stash pop; git commit -qam last") == ""
+    assert (desk.log()[0], desk.status(), desk.person("git stash list")) == ("last", [], "")
+
+
+async def test_the_agent_sees_what_the_person_has_done_since(anywhere):
+    desk = anywhere
+    desk.person("git branch gone; git branch a")
+    await desk.turn(commit("one"))
+    desk.person(
+        commit("two") + "git branch -D gone a; git branch a/b; git tag v1; git switch -qc next\n"
+        "echo hidden >f; git stash; echo s >s; git add s; git pack-refs --all\n"
+        "git config user.name Other; echo junk >>$(git rev-parse --git-path info/exclude)\n"
+        "mkdir -p ~/.config/git; echo scrap >~/.config/git/ignore; touch junk scrap"
+    )
+    look = "git log --format=%s; git status -sb; git for-each-ref; git show stash:f\n"
+    assert await desk.turn(look + "git config user.name") == ""
+    assert desk.said == desk.person(look) + "\nOther"
+    assert "## next\nA  s\n" in desk.said
+    assert await desk.turn("git commit -qm three") == ""
+    assert desk.log("next") == ["three", "two", "one", "first"]
+
+
+async def test_nothing_is_started_when_nothing_has_changed(anywhere, monkeypatch):
+    await anywhere.turn(commit("a"))
+    await anywhere.turn("true")
+    monkeypatch.delattr(type(anywhere.host.spawner), "call")
+    assert await anywhere.refresh() == []
+
+
+async def test_when_both_commit_the_branch_gets_both(anywhere):
+    desk = anywhere
+    notes = await desk.turn(
+        commit("ours") + "echo o >o; git add o",
+        meanwhile=commit("theirs") + "echo t >t; git add t; git gc -q",
+    )
+    assert notes == f"You and the agent both committed to {desk.branch}: merged."
+    assert {"ours", "theirs"} < set(desk.log(desk.branch))
+    assert desk.status() == ["A  o", "A  t"]
+    assert await desk.turn("git status --porcelain; git rev-parse HEAD") == ""
+    assert desk.said == "A  o\nA  t\n" + desk.person("git rev-parse HEAD")
+
+
+@pytest.mark.parametrize("theirs", [commit("same", "theirs"), "git commit -q --amend -m same"])
+async def test_commits_that_do_not_merge_leave_the_branch_to_the_person(desk, theirs):
+    await desk.use("x")
+    notes = await desk.turn(commit("same", "ours"), meanwhile=theirs)
+    tip = desk.person("git rev-parse HEAD")
+    assert desk.person(f"git show {notes.split()[-1][:-1]}:same") == "ours"
+    assert desk.person("git branch --show-current; cat same") == "x\nours"
+    assert desk.status() in ([" M same"], ["?? same"])
+    assert await desk.turn("git add same; git commit -qm again") == ""
+    assert (desk.person("git rev-parse HEAD~"), desk.status()) == (tip, [])
+
+
+async def test_staging_on_both_sides_is_kept(anywhere):
+    desk = anywhere
+    notes = await desk.turn(
+        "echo ours >f; echo o >'o é'; git add f o*",
+        meanwhile="echo theirs >f; echo t >t; git add f t",
+    )
+    assert desk.person("git show :f :t ':o é'") == "theirs\nt\no"
+    assert desk.person(f"git show {notes.split()[-1][:-1]}:f") == "ours"
+
+
+async def test_staging_that_the_agent_resets_can_be_got_back(desk):
+    await desk.use()
+    desk.person("echo staged >f; git add f")
+    await desk.turn("git reset -q --hard")
+    assert (desk.status(), desk.person("git show refs/longrein/staged:f")) == ([], "staged")
+
+
+async def test_an_edit_right_after_staging_is_not_overlooked(anywhere):
+    await anywhere.turn("echo 1 >f; git add f; echo 2 >f; git status --porcelain")
+    assert [anywhere.said] == anywhere.status() == ["MM f"]
+
+
+async def test_the_person_switches_branch_during_a_turn(desk):
+    await desk.use()
+    await desk.turn(commit("ours"), meanwhile="git switch -qc other")
+    assert desk.person("git branch --show-current") == "other"
+    assert (desk.log("main"), desk.log(), desk.status()) == (
+        ["ours", "first"],
+        ["first"],
+        ["?? ours"],
+    )
+
+
+async def test_a_rewrite_of_its_own_branch_is_applied_and_reported(anywhere):
+    desk = anywhere
+    await desk.turn(commit("a"))
+    old = desk.person("git rev-parse HEAD")
+    assert old[:8] in await desk.turn("git reset -q --hard HEAD~")
+    assert (desk.log(), desk.status()) == (["first"], [])
+    assert desk.person(f"git rev-parse {desk.branch}@{{1}}") == old
+
+
+async def test_in_the_main_checkout_it_can_switch_and_add_to_another_branch(desk):
+    desk.person("git branch dev")
+    await desk.use()
+    assert await desk.turn("git switch -q dev\n" + commit("a")) == ""
+    assert await desk.turn(commit("b") + "git switch -q --detach\n" + commit("c")) == ""
+    assert (desk.log(), desk.status()) == (["c", "b", "a", "first"], [])
+    assert (desk.log("dev"), desk.log("main")) == (["b", "a", "first"], ["first"])
+
+
+async def test_an_unfinished_rebase_waits_in_the_view_across_a_restart(anywhere):
+    desk = anywhere
+    notes = await desk.turn(commit("a") + commit("b") + "! git rebase -x false HEAD~2")
+    assert "left a rebase unfinished" in notes
+    assert (desk.log(), sorted(desk.parked())) == (["first"], ["a", "b"])
+    assert await desk.turn("true") == ""
+    desk.restart()
+    await desk.turn("git rebase --continue || git rebase --continue")
+    assert (desk.log(), desk.status(), desk.parked()) == (["b", "a", "first"], [], [])
+
+
+async def test_a_merge_of_the_persons_is_left_alone(desk):
+    await desk.use()
+    desk.person("git switch -qc side\n" + commit("f", "side") + "git switch -q main")
+    desk.person(commit("f", "main") + "! git merge side")
+    notes = await desk.turn("echo solved >f; git commit -qam solved")
+    assert "you have a merge under way" in notes
+    assert (desk.status(), desk.parked()) == (["UU f"], ["solved"])
+    desk.person("git commit -qam merged")
+    assert await desk.turn(commit("later")) == ""
+    assert (desk.log()[:2], desk.status()) == (["later", "merged"], [])
+
+
+async def test_a_rebase_of_the_persons_is_left_alone(desk):
+    await desk.use("x")
+    desk.person(commit("a"))
+    notes = await desk.turn(commit("b"), meanwhile="! git rebase -x false HEAD~")
+    assert "you have a rebase under way" in notes
+    desk.person("git rebase --continue")
+    assert (desk.log("x"), desk.parked()) == (["a", "first"], ["b"])
+
+
+async def test_while_the_persons_index_is_locked_the_commit_waits_in_their_repository(desk):
+    await desk.use()
+    assert "index.lock" in await desk.turn(commit("a"), meanwhile="touch .git/index.lock")
+    assert set(desk.parked()) == {"a"}
+    desk.person("rm .git/index.lock")
+    assert await desk.refresh() == []
+    assert (desk.log(), desk.status(), desk.parked()) == (["a", "first"], [], [])
+
+
+async def test_work_left_by_a_kill_is_settled_at_the_next_start(anywhere):
+    desk = anywhere
+    await desk.agent(commit("a") + "echo s >s; git add s; git tag v1")
+    desk.restart()
+    await desk.views.recover()
+    assert (desk.log(), desk.status()) == (["a", "first"], ["A  s"])
+    assert "v1" in (await desk.refresh())[0]
+
+
+async def test_a_step_that_was_cut_off_is_taken_again(desk):
+    await desk.use()
+    await desk.turn("true")
+    await desk.agent(commit("a") + "echo b >f; git stash -q")
+    [record] = desk.host.paths.state.glob("views/*/record")
+    before = record.read_bytes()
+    await desk.settle()
+    record.write_bytes(before)
+    desk.person("git reset -q --soft HEAD~; echo longrein >.git/index.lock")
+    desk.restart()
+    assert await desk.settle() == []
+    assert (desk.log(), desk.status()) == (["a", "first"], [])
+    assert desk.person("git stash list | wc -l") == "1"
+
+
+async def test_commits_survive_the_deletion_of_their_worktree(desk):
+    await desk.use("x")
+    await desk.agent(commit("a"))
+    shutil.rmtree(desk.here)
+    assert await desk.settle() == []
+    assert await desk.use("x")
+    assert "its worktree has gone" in await desk.turn("git status --porcelain")
+    assert (desk.said, desk.parked()) == ("", ["a"])
+
+
+async def test_settling_beside_an_agent_and_a_person_at_work_loses_nothing(desk):
+    await desk.use("x")
+    loop = """for n in $(seq 8); do echo $n >{0}$n
+        until git add {0}$n && git commit -qm {0}$n {0}$n; do sleep 0.02; done; sleep 0.1; done"""
+
+    async def keep_in_step():
+        while True:
+            await desk.refresh()
+            await anyio.sleep(0.02)
+
+    async with anyio.create_task_group() as jobs:
+        jobs.start_soon(keep_in_step)
+        async with anyio.create_task_group() as work:
+            work.start_soon(desk.agent, loop.format("a"))
+            work.start_soon(anyio.to_thread.run_sync, desk.person, loop.format("p"))
+        jobs.cancel_scope.cancel()
+    await desk.settle()
+    assert set(desk.log()) > {f"{who}{n}" for who in "ap" for n in range(1, 9)}
+    assert desk.status() == []
+
+
+async def test_longreins_own_refs_carry_over_both_ways(desk):
+    await desk.use("x")
+    await desk.turn("git update-ref refs/longrein/k $(git commit-tree -m kept HEAD:)")
+    assert desk.log("refs/longrein/k") == ["kept"]
+    await desk.turn("git update-ref -d refs/longrein/k; git update-ref refs/remotes/own/x HEAD")
+    await desk.turn("git rev-parse own/x", meanwhile=commit("a"))
+    assert desk.person("git for-each-ref refs/longrein refs/remotes") == ""

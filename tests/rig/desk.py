@@ -1,0 +1,84 @@
+"""A person's repository and a `Host`, with no daemon and no chat."""
+
+import subprocess
+
+from longrein.config.paths import Paths
+from longrein.config.schema import Project
+from longrein.host.host import Host
+from longrein.host.worktrees import locate
+
+
+class Desk:
+    """`shop` has one commit, on `main`. `use` chooses where the agent and the person work."""
+
+    def __init__(self, root):
+        self.root, self.home = root, root / "home"
+        self.shop = self.home / "src/shop"
+        self.shop.mkdir(parents=True)
+        (self.home / ".gitconfig").write_text("[user]\nname = Owner\nemail = owner@example.org\n")
+        self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "GIT_EDITOR": "true"}
+        self.here, self.project = self.shop, Project(path=str(self.shop))
+        self.person("git init -qb main; seq 20 >f; git add .; git commit -qm first")
+        self.restart()
+
+    def restart(self):
+        config, state = self.home / ".config/longrein/config.toml", self.home / ".local/state/lr"
+        self.host = Host(Paths(config, state, self.home))
+        self.host.environment.clear()
+        self.host.environment.update(self.env)
+        self.host.sandboxes.projects = lambda: {"shop": self.project}
+        self.views = self.host.views
+
+    async def use(self, branch=None, path=None, **settings):
+        self.project = Project(path=str(path or self.project.path), **settings)
+        self.worktree = locate(self.project, branch)
+        made = await self.host.worktrees.ensure(self.worktree)
+        self.here = self.worktree.path
+        return made
+
+    def person(self, script, cwd=None):
+        argv = ["sh", "-ec", script]
+        done = subprocess.run(
+            argv, cwd=cwd or self.here, env=self.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.rstrip("\n")
+
+    async def agent(self, script):
+        """Run a script in the agent's sandbox, with no refresh before it and no settling after."""
+        argv = ["sh", "-ec", f"export GIT_EDITOR=true\n{script}"]
+        result = await self.host.call(self.worktree, argv)
+        assert result.status == 0, result.text + result.complaint
+        self.said, self.complaint = result.text.rstrip("\n"), result.complaint
+        return self.said
+
+    async def refresh(self):
+        return await self.views.refresh(self.worktree)
+
+    async def settle(self):
+        return await self.views.settle(self.worktree)
+
+    async def turn(self, script, meanwhile=None):
+        """The notes of a turn, during which the person runs `meanwhile`. It prints into `said`."""
+        notes = await self.refresh()
+        if meanwhile:
+            self.person(meanwhile)
+        await self.agent(script)
+        return "\n".join(notes + await self.settle())
+
+    def log(self, revision="HEAD"):
+        return self.person(f"git log --topo-order --format=%s {revision} --").splitlines()
+
+    def status(self):
+        return self.person("git status --porcelain").splitlines()
+
+    def parked(self):
+        """The subject of each parked commit."""
+        return self.person(
+            "git for-each-ref --format='%(subject)' refs/longrein/parked"
+        ).splitlines()
+
+
+def commit(name, text=None):
+    """A script that commits a new file, and only that."""
+    return f"echo {text or name} >{name}; git add {name}; git commit -qm {name} {name}\n"
