@@ -9,8 +9,10 @@ from rig.desk import commit
 
 ORDINARY = """own=$(git branch --show-current); git status
 git switch -qc topic; echo t >t; git add t; git commit -m t; git switch -q $own
-echo a >a; git add a; git commit -m a; echo b >a; git stash; git stash pop; git commit -a --amend -m a
-git rebase -qi topic; git switch -q topic; echo u >u; git add u; git commit -m u; git switch -q $own
+echo a >a; git add a; git commit -m a; echo b >a; git stash; git stash pop
+git commit -a --amend -m a
+git rebase -qi topic; git switch -q topic; echo u >u; git add u; git commit -m u
+git switch -q $own
 git merge -m merged topic; git revert --no-edit topic; git cherry-pick topic; git gc -q
 echo kept >f; git stash push -m mine; echo s >s; git add s; echo loose >f"""
 
