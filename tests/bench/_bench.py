@@ -22,9 +22,9 @@ class Bench:
             async with open_world(Path(root), **telegram) as world:
                 yield world
 
-    async def time(self, world, text, expected, chat=OWNER):
+    async def time(self, world, text, expected, chat=OWNER, quiet_s=QUIET_S):
         """Seconds from a message, in a quiet chat, until the bot shows `expected`."""
-        await asyncio.sleep(QUIET_S)
+        await asyncio.sleep(quiet_s)
         seen, began = len(world.tg.log), time.monotonic()
         await world.say(text, chat)
         shown = await world.until(

@@ -5,7 +5,7 @@ Each line of a prompt is carried out in turn; any other line is echoed:
 
     STREAM <words> <seconds>   RAW <line>   BIG <bytes>   SLEEP <seconds>   MARK <file> <word>
     CLOCK <words> <seconds> (each word is the time at which it was written)   EXIT <status> <stderr>
-    HANG (ignoring interrupts and SIGTERM)   FLOOD (lines without end)
+    HANG (ignoring interrupts and SIGTERM)   FLOOD (lines without end)   PROSE <bytes> <seconds>
 
 A prompt among the arguments is answered in the one-shot mode, which the benchmark's peer uses.
 """
@@ -49,6 +49,10 @@ def obey(line):
         print(rest, flush=True)
     elif verb == "BIG":
         emit(type="user", message={"content": [{"type": "text", "text": "x" * int(first)}]})
+    elif verb == "PROSE":
+        for number in range(int(first) // 100):
+            say(f"Paragraph {number:8} has **bold** words, `code`, and {'more ' * 9}text.\n\n")
+            time.sleep(float(second) / (int(first) // 100))
     elif verb == "SLEEP":
         interrupted.wait(float(first))
     elif verb == "MARK":

@@ -142,6 +142,13 @@ class World:
                 continue
         return found
 
+    def usage(self):
+        """The daemon's CPU seconds so far, and its resident MiB now and at their peak."""
+        process = Path(f"/proc/{self.daemon.pid}")
+        ticks = sum(map(int, (process / "stat").read_text().rsplit(")", 1)[1].split()[11:13]))
+        status = dict(re.findall(r"(Vm\w+):\s+(\d+)", (process / "status").read_text()))
+        return ticks / 100, int(status["VmRSS"]) / 1024, int(status["VmHWM"]) / 1024
+
     def metrics(self):
         with urllib.request.urlopen(f"http://{self.config['metrics']['listen']}/metrics") as page:
             rows = (line.rsplit(" ", 1) for line in page.read().decode().splitlines())

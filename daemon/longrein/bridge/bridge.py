@@ -42,7 +42,7 @@ from longrein.store.store import Store
 log = structlog.get_logger()
 Args = TypeVarTuple("Args")
 _SWEEP_S = 1.0
-_PRUNE_S = 60.0
+_PRUNE_S = 10.0
 
 
 class Bridge:
@@ -106,6 +106,7 @@ class Bridge:
             self._tasks.start_soon(transport.run, Door(self, name))
             self._tasks.start_soon(self.outbox.couriers[name].run)
         self._tasks.start_soon(self._keep_house)
+        self.spawn(self.host.views.recover)
         self.spawn(self.host.homes.share_logins)
         for problem in self.plugins.problems():
             log.warning("plugin skipped", why=problem)

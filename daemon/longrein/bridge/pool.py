@@ -121,7 +121,8 @@ class Pool:
         )
         settings, login = bridge.settings.now.engine(engine.id), bridge.host.homes.login(engine)
         folder = worktree.path.stat().st_ino  # One that was made anew is not the mounted one.
-        made_from = (engine.id, _fixed(setup), worktree, folder, settings, login)
+        shape = folder, bridge.host.views.shape(worktree)
+        made_from = (engine.id, _fixed(setup), worktree, shape, settings, login)
         return _Recipe(engine, worktree, setup, made_from)
 
     def _find(self, conversation: Conversation, recipe: _Recipe) -> Agent | None:
@@ -174,9 +175,8 @@ class Pool:
             await agent.pump(lambda: self._notice(agent))
             agent.gate.close()
             await agent.changed.until(lambda: not agent.busy)
-            if agent.conversation:
-                for note in await self._bridge.host.views.settle(agent.worktree):
-                    agent.gate.notice(note)
+            for note in await self._bridge.host.views.settle(agent.worktree):
+                (agent.gate.notice if agent.gate.request else self._bridge.tell_owners)(note)
         except Exception:
             agent.run.discard()
             raise

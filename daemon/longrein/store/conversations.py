@@ -73,7 +73,8 @@ class ConversationTable:
         self._db.write(
             "DELETE FROM conversations WHERE id <= (SELECT max(id) FROM conversations) - ?"
             " AND id NOT IN (SELECT conversation FROM turns)"
-            " AND id NOT IN (SELECT id FROM (SELECT id, max(used) FROM conversations GROUP BY scope))",
+            " AND id NOT IN"
+            " (SELECT id FROM (SELECT id, max(used) FROM conversations GROUP BY scope))",
             keep,
         )
         self._db.write(
