@@ -1,0 +1,145 @@
+"""From prompt to landed, by messages and taps alone."""
+
+from rig.github import open_github
+from rig.model_api import Shell, Text
+from rig.world import OWNER
+
+
+async def offer(world, branch, chat=OWNER):
+    card = await world.command(f"/land @{branch}", chat)
+    await world.until(lambda: "Stop" not in [button.text for button in card.buttons])
+    return card
+
+
+async def test_three_branches_land_one_through_a_conflict_and_one_through_a_failed_check(
+    world, origin, people
+):
+    first, second, third = people[:3]
+    world.config["projects"]["shop"]["check"] = "! grep -r BROKEN --include='*.py' ."
+    await world.start()
+    world.sh("echo draft >notes.txt; echo staged >staged.txt; git add staged.txt")
+    dirt = world.sh("git status --porcelain")
+    plain = await world.turn("@greet RUN echo hello >README", first)
+    clash = await world.turn("@rename RUN echo store >README; git commit -qam 'Rename'", second)
+    broken = await world.turn("@cart RUN echo BROKEN >cart.py", third)
+    assert "1 file changed · +1 -1" in plain.text
+    assert [button.text for button in plain.buttons] == ["Diff", "Undo", "Land"]
+
+    await world.tap(plain, "Land")
+    card = await world.sees("Land shop @greet on main?", first)
+    shown = world.sh("git rev-parse greet")
+    assert "✓ ! grep" in card.text and shown[:7] in card.text and "README" in card.text
+    await world.tap(card, "Merge")
+    await world.sees("Removed shop @greet", first)
+    assert world.sh("git rev-parse main") == shown
+
+    await world.tap(clash, "Land")
+    card = await world.sees("It conflicts with main in:\nREADME", second)
+    resolve = "git merge main; echo hello store >README; git commit -qam 'Merge main'"
+    world.api.script(Shell(resolve), Text("resolved"))
+    await world.tap(card, "Hand to the agent")
+    await world.until(lambda: world.tg.bot_messages(second, "done · ")[1:])
+    await world.tap(world.tg.bot_messages(second, "done · ")[1], "Land")
+    await world.tap(await world.sees("Land shop @rename on main?", second), "Merge")
+    await world.sees("Removed shop @rename", second)
+
+    await world.tap(broken, "Land")
+    card = await world.sees("(exit 1)\n./cart.py:BROKEN", third)
+    world.api.script(Shell("echo mended >cart.py"), Text("mended"))
+    await world.tap(card, "Hand to the agent")
+    await world.until(lambda: world.tg.bot_messages(third, "done · ")[1:])
+    await world.tap(world.tg.bot_messages(third, "done · ")[1], "Land")
+    card = await world.sees("Land shop @cart on main?", third)
+    tree, parent = world.sh("git rev-parse cart^{tree} main").split()
+    await world.tap(card, "Squash")
+    await world.tap(await world.sees("Removed shop @cart", third), "Push main")
+    await world.sees("Pushed main", third)
+
+    assert world.sh("git rev-parse main^{tree} main^@", origin).split() == [tree, parent]
+    assert world.sh("cat README cart.py") == "hello store\nmended"
+    assert world.sh("git status --porcelain") == dirt
+    assert world.sh("git branch --format='%(refname:short)'; ls .worktrees") == "main"
+    assert "ctx: shop\n" in (await world.turn("SAY next", third)).text
+
+
+async def test_only_what_was_checked_lands_and_nothing_is_harmed(world, people, worktree):
+    world.use_stand_in()
+    world.config["projects"]["shop"]["check"] = "[ ! -e reformat ] || echo x >>README"
+    world.config["projects"]["shop"]["worktree_base"] = "main"
+    late = worktree("late", "echo 1 >README")
+    worktree("messy", "touch reformat")
+    worktree("empty")
+    group = world.tg.add_group(forum=True, admins=[OWNER])
+    await world.start()
+    await world.say("/topic shop @late", group, user_id=OWNER)
+    await world.until(lambda: world.tg.topics(group))
+    first = world.sh("git rev-parse main")
+
+    assert "changed during its check" in (await offer(world, "messy", people[0])).text
+    assert "main has all of it already" in (await offer(world, "empty", people[1])).text
+    assert "no branch to land" in (await world.command("/land /shop", people[2])).text
+    assert "no remote named origin" in (await world.command("/push @late", people[2])).text
+    assert "has no worktree" in (await world.command("/land @nope", people[2])).text
+
+    card = await offer(world, "late")
+    assert "Pull request" not in [button.text for button in card.buttons]
+    world.sh("echo 2 >unchecked; git add .; git commit -qm unchecked", late)
+    await world.tap(card, "Merge")
+    await world.until(lambda: "has moved since" in card.text and "unchecked" in card.text)
+    assert world.sh("git rev-parse main") == first
+
+    world.sh("echo mine >README")
+    await world.tap(card, "Merge")
+    assert "README" in (await world.sees("git could not move main")).text
+    assert world.sh("git rev-parse main; cat README") == f"{first}\nmine"
+
+    world.sh("git stash -q; git switch -qc elsewhere")
+    world.sh("echo 3 >afterthought", late)
+    await world.tap(card, "Merge")
+    question = await world.sees("Uncommitted changes in 1 file:\nafterthought")
+    assert world.sh("git rev-parse main") == world.sh("git rev-parse late")
+    assert not world.tg.topics(group)[0].closed
+    await world.tap(question, "Delete all of it")
+    await world.until(lambda: world.tg.topics(group)[0].closed)
+    assert not late.exists()
+
+
+async def test_a_pull_request_keeps_its_worktree_until_it_is_merged(
+    world, origin, people, worktree
+):
+    world.use_stand_in()
+    world.sh("printf '#!/bin/sh\ntouch ~/hooked\n' >.git/hooks/pre-push; chmod +x .git/hooks/*")
+    world.config["projects"]["shop"]["check"] = "! cat ~/.config/gh/hosts.yml"
+    path = worktree("pay", "echo 1 >pay.py; git add .; git commit -qm '--Take $(payments)'")
+    with open_github(world, origin) as github:
+        await world.start()
+        card = await offer(world, "pay")
+        await world.tap(card, "Pull request")
+        await world.until(lambda: "/owner/shop/pull/1" in card.text)
+        [pull] = github.pulls
+        assert (pull["title"], pull["baseRefName"]) == ("--Take $(payments)", "main")
+
+        world.sh("echo 2 >pay.py", path)
+        pushed = await world.command("/push @pay", people[0])
+        assert "uncommitted changes in 1 file" in pushed.text and pull["url"] in pushed.text
+        await world.tap(pushed, "Commit them and push")
+        await world.until(lambda: world.tg.bot_messages(people[0], "Pushed")[1:])
+        assert world.sh("git show pay:pay.py", origin) == "2"
+
+        world.sh("git commit -q --amend -m reworded", path)
+        refused = await world.command("/push @pay", people[1])
+        assert "Work on pay" in refused.text
+        await world.tap(refused, "Overwrite them")
+        await world.sees("Pushed pay", people[1])
+
+        listing = await world.command("/branches", people[4])
+        assert "Merged" not in listing.text
+        github.squash(pull)
+        world.sh("git commit -q --allow-empty -m local")
+        base = await world.command("/push /shop", people[2])
+        assert "Not pushed" in base.text and not base.buttons
+        listing = await world.command("/branches", people[3])
+        assert "Prune 1 merged" in [button.text for button in listing.buttons]
+        await world.tap(card, "Clear up once merged")
+        await world.sees("is merged.\nRemoved shop @pay")
+    assert not path.exists() and not (world.home / "hooked").exists()
