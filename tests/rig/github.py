@@ -37,7 +37,9 @@ class GitHub:
             self.pulls.append(variables["input"] | known | {"url": url, "isCrossRepository": False})
             return {"createPullRequest": {"pullRequest": {"id": known["id"], "url": url}}}
         for pull in self.pulls:
-            pull["headRefOid"] = self._world.sh(f"git rev-parse {pull['headRefName']}", self._origin)
+            pull["headRefOid"] = self._world.sh(
+                f"git rev-parse {pull['headRefName']}", self._origin
+            )
         if "pullRequests(" in query:
             head = variables.get("headBranch") or variables["headRefName"]
             nodes = [p for p in self.pulls if (p["headRefName"], p["state"]) == (head, "OPEN")]

@@ -61,6 +61,7 @@ class Slips(Command):
             earlier = bridge.store.conversations.last_in(origin.scope, directory, engine)
             conversation = earlier or bridge.router.begin(origin, context, engine)
             bridge.router.switch(origin, conversation)
+            bridge.router.bind_topic(request.place, context)
             use.chat.show(f"Going on in {context}.")
             if request.text:
                 bridge.queue.submit(conversation, request)

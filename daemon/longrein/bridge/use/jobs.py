@@ -64,7 +64,12 @@ class UseJobs:
         self._bridge.spawn(work)
 
     def describe(self, context: Context) -> list[str]:
-        return self._host.describe(self._bridge.projects.get(context.project))
+        bridge = self._bridge
+        now = self._origin.replied or bridge.router.current(self._origin)
+        name = (
+            now.engine if now else bridge.router.default_engine(self._origin.place, context).value
+        )
+        return self._host.describe(bridge.projects.get(context.project), [bridge.engine(name)])
 
     @asynccontextmanager
     async def _inside(self, context: Context) -> AsyncIterator[Worktree]:

@@ -1,0 +1,47 @@
+"""/undo in the chat, with a real agent."""
+
+from rig.world import OWNER
+
+
+async def test_undo_rewinds_files_commits_and_conversation_and_redo_restores_them(world):
+    await world.start()
+    path = world.shop / ".worktrees/fix"
+    first = await world.turn("@fix RUN echo one >a; git add a; git commit -qm one")
+    second = await world.turn("RUN echo two >b; git add b; git commit -qm two; echo loose >c")
+    assert "2 files changed · +2 -0" in second.text
+    await world.tap(first, "Diff")
+    await world.sees("+one")
+
+    world.sh("echo mine >mine", path)
+    undone = await world.command("/undo")
+    assert "conversation is rewound" in undone.text
+    assert world.sh("git log --format=%s; git status -s", path) == "one\nfirst\n?? mine"
+    await world.tap(undone, "Redo")
+    await world.sees("Redone")
+    assert world.sh("git log -1 --format=%s; git status -s", path) == "two\n?? c\n?? mine"
+
+    await world.stop()
+    await world.start()
+    await world.tap(second, "Undo")
+    await world.until(lambda: world.tg.bot_messages(OWNER, "Undone")[1:])
+    recalled = await world.turn("RECALL")
+    assert "echo one" in recalled.text and "echo two" not in recalled.text
+    assert not recalled.buttons
+
+    await world.tap(first, "Undo")
+    await world.tap(await world.sees("also takes back the 1 turn after it"), "Undo 2 turns")
+    await world.until(lambda: world.tg.bot_messages(OWNER, "Undone")[2:])
+    assert world.sh("git log --format=%s; git status -s", path) == "first\n?? mine"
+    assert "nothing to undo" in (await world.command("/undo")).text
+    assert "echo one" not in (await world.turn("RECALL")).text
+
+
+async def test_an_agent_that_cannot_rewind_is_told(world):
+    world.use_stand_in()  # It gives no mark to fork at.
+    await world.start()
+    await world.turn("first")
+    await world.turn("second")
+    assert "will be told" in (await world.command("/undo")).text
+    assert "The user has undone your turn “second”" in (await world.turn("third")).text
+    await world.command("SLEEP 600")
+    assert "A turn is under way" in (await world.command("/undo")).text

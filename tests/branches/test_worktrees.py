@@ -1,0 +1,147 @@
+"""Ready worktrees, /branches, /board and /race."""
+
+import shutil
+
+import pytest
+
+from longrein.core.slips import meant
+from rig.engines import use_engines
+from rig.world import OWNER
+
+
+@pytest.mark.parametrize(
+    ("typed", "known"),
+    [
+        *[(typo, "fix/login") for typo in ("fix/logn", "fix/lgoin", "fix-login", "Fix/Login")],
+        *[(other, None) for other in ("fix/login", "fix/logout", "issue-13", "feat/b")],
+        ("fix/login2", None),
+        ("mian", "main"),
+    ],
+)
+def test_a_slip_is_told_from_a_series(typed, known):
+    assert meant(typed, ["main", "fix/login", "issue-12", "feat/a"]) == known
+
+
+async def test_a_new_worktree_is_made_ready_once(world, people):
+    world.use_stand_in()
+    setup = (
+        "echo installing; sleep 2; cat .env; test -e mended; s=$?; echo ran >>setup.log; exit $s"
+    )
+    world.config["projects"]["shop"] |= {"copy": [".env", "conf", "absent"], "setup": setup}
+    world.sh("printf '.env\nconf\n*.log\n' >.git/info/exclude; echo KEY=1 >.env; chmod 600 .env")
+    world.sh("mkdir conf; echo 1 >'conf/a b'; echo 1 >other.log")
+    blog = world.add_project("blog")
+    world.sh("mkdir -p ~/.config/git .claude; echo '*.local.*' >~/.config/git/ignore", blog)
+    world.sh("touch CLAUDE.local.md .claude/settings.local.json AGENTS.md", blog)
+    await world.start()
+    path = world.shop / ".worktrees/fix/login"
+
+    asked = await world.say("@fix/login hello")
+    await world.sees("exit $s\ninstalling")
+    failed = await world.final(asked)
+    assert "failed (exit 1):\ninstalling\nKEY=1" in failed.text
+    assert world.sh("stat -c %a .env; ls conf *.log", path) == "600\nsetup.log\n\nconf:\na b"
+    world.sh("touch mended", path)
+    await world.tap(failed, "Retry")
+    await world.sees("done · ")
+
+    question = await world.command("@fix/logni again", people[0])
+    assert "it has @fix/login" in question.text
+    await world.tap(question, "Use @fix/login")
+    assert "again\n\nctx: shop @fix/login" in (await world.sees("done · ", people[0])).text
+    assert world.sh("cat setup.log; ls ..", path) == "ran\nran\nlogin"
+
+    await world.tap(await world.command("/blog @mian hi", people[1]), "Create @mian")
+    await world.sees("done · ", people[1])
+    copied = world.sh("git ls-files -o", blog / ".worktrees/mian")
+    assert copied == ".claude/settings.local.json\nCLAUDE.local.md"
+    shutil.rmtree(blog / ".worktrees/mian")
+    assert (await world.turn("hi again", people[1])).text.startswith("done")
+    assert (blog / ".worktrees/mian/CLAUDE.local.md").exists()
+
+
+async def test_branches_prunes_what_is_merged_and_asks_about_the_rest(world, people, worktree):
+    world.use_stand_in()
+    for branch in ("merged", "squashed", "open"):
+        worktree(branch, f"echo 1 >{branch}; git add .; git commit -qm 'Add {branch}'")
+    dirty = worktree("dirty", "echo 1 >draft")
+    worktree("nested", "git init -q lib")
+    world.sh("git merge -q merged; git merge -q --squash squashed; git commit -qm squash")
+    await world.start()
+
+    listing = await world.command("/branches")
+    assert "@open · +1 -0 · ↑1 ↓2" in listing.text
+    await world.tap(listing, "Prune 2 merged")
+    await world.sees("Removed shop @merged.\nRemoved shop @squashed.")
+
+    card = await world.command("/branches", people[0])
+    await world.tap(card, "Remove open")
+    await world.until(lambda: "1 commit not in main:\nAdd open" in card.text)
+    await world.tap(card, "keep the commits")
+    await world.until(lambda: "but not its branch" in card.text)
+
+    card = await world.command("/branches", people[1])
+    await world.tap(card, "Remove dirty")
+    await world.until(lambda: "1 file:\ndraft" in card.text)
+    world.sh("echo 2 >newer", dirty)
+    await world.tap(card, "Delete all of it")
+    await world.until(lambda: "2 files:\ndraft\nnewer" in card.text)
+    await world.tap(card, "Delete all of it")
+    await world.until(lambda: "Removed" in card.text)
+    left = world.sh("git branch --format='%(refname:short)'; ls .worktrees")
+    assert left.split() == ["main", "nested", "open", "nested"]
+
+
+async def test_the_board_puts_first_what_needs_the_person_and_stays_live(world, people, worktree):
+    world.config["max_turns"] = 1
+    world.add_project("blog", approvals="always")
+    worktree("review", "seq 3 >a; git add a; git commit -qm a")
+    worktree("unused")
+    await world.start()
+    await world.turn("@broken FAIL 400", people[0])
+    await world.say("/blog @asks RUN touch x", people[1])
+    await world.sees("Allow", people[1])
+    running = await world.command("@runs STREAM 600 600", people[2])
+    await world.command("@waits SAY hi", people[3])
+
+    board = await world.command("/board")
+    await world.until(lambda: board.text.count("↑") == 5)
+    assert [row.split(" · ")[0] for row in board.text.splitlines() if row] == [
+        *("Waiting for you (1)", "blog @asks", "Failed (1)", "shop @broken"),
+        *("Ready to review (1)", "shop @review", "Running (1)", "shop @runs"),
+        *("Queued (1)", "shop @waits", "Idle (1)", "shop @unused"),
+    ]
+    assert "shop @review · +3 -0 · ↑1 ↓0" in board.text and "@runs · claude · " in board.text
+
+    await world.tap(board, "@runs")
+    await world.tap(await world.sees("shop @runs · running"), "Stop")
+    await world.until(lambda: running.deleted and "Idle (3)" in board.text)
+    await world.tap(board, "@review")
+    card = await world.sees("shop @review · ready to review")
+    assert [button.text for button in card.buttons] == [
+        "Diff",
+        "Land",
+        "Talk here",
+        "Push",
+        "Remove",
+    ]
+    assert "ctx: shop @review" in (await world.turn("SAY hi", reply_to=card.id)).text
+
+
+async def test_a_race_compares_engines_and_keeps_the_one_picked(world):
+    world.config["projects"]["shop"]["check"] = "grep -q codex who"
+    use_engines(world, "claude", "codex")
+    await world.start()
+    assert "two engines or more" in (await world.command("/race claude do it")).text
+    await world.say("/race claude codex RUN git branch --show-current >who")
+    card = await world.sees("Keeping one deletes")
+    assert "✗ check (exit 1) · 1 file changed · +1 -0\n@race-run-git-branch-claude" in card.text
+    assert "✓ check · 1 file changed · +1 -0\n@race-run-git-branch-codex" in card.text
+    await world.tap(card, "Keep codex")
+    await world.sees("Removed shop @race-run-git-branch-claude")
+    assert world.sh("ls .worktrees") == "race-run-git-branch-codex"
+    recalled = await world.turn("RECALL")
+    assert (
+        "show-current" in recalled.text and "ctx: shop @race-run-git-branch-codex" in recalled.text
+    )
+    assert len(world.tg.bot_messages(OWNER, "Race: ")) == 1
