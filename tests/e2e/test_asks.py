@@ -3,6 +3,7 @@
 import re
 import time
 
+from rig.engines import use_engines
 from rig.model_api import Error, Shell, Text, Tool
 from rig.world import OWNER
 
@@ -14,6 +15,15 @@ def labels(message):
 def question(text, *options, multiple=False):
     described = [{"label": label, "description": f"about {label}"} for label in options]
     return {"question": text, "header": "Pick", "multiSelect": multiple, "options": described}
+
+
+def reach_limit(world):
+    """Claude Code's next request meets a subscription's limit, which resets in two hours."""
+    env = world.config["engines"]["claude"]["env"]
+    env["CLAUDE_CODE_OAUTH_TOKEN"] = env.pop("ANTHROPIC_API_KEY")
+    limit = "anthropic-ratelimit-unified-"
+    headers = {f"{limit}status": "rejected", f"{limit}representative-claim": "five_hour"}
+    world.api.script(Error(429, headers=headers | {f"{limit}reset": str(int(time.time()) + 7400)}))
 
 
 async def test_approvals_once_for_the_conversation_and_denied_with_a_reason(world):
@@ -148,12 +158,8 @@ async def test_a_background_task_shows_in_status_and_its_end_is_a_turn(world):
 
 
 async def test_a_usage_limit_holds_the_queue_until_it_resets(world):
-    env = world.config["engines"]["claude"]["env"]
-    env["CLAUDE_CODE_OAUTH_TOKEN"] = env.pop("ANTHROPIC_API_KEY")
+    reach_limit(world)
     await world.start()
-    limit = "anthropic-ratelimit-unified-"
-    headers = {f"{limit}status": "rejected", f"{limit}representative-claim": "five_hour"}
-    world.api.script(Error(429, headers=headers | {f"{limit}reset": str(int(time.time()) + 7300)}))
     asked, behind = await world.say("SAY first"), await world.say("SAY second")
     refused = await world.final(asked)
     assert "usage limit" in refused.text and "(in 2h 0" in refused.text
@@ -187,3 +193,28 @@ async def test_model_reasoning_and_compact(world):
     assert request.model != "claude-sonnet-4-5" and request.body["output_config"]["effort"] == "low"
     assert "compacted" in (await world.turn("/compact the animals")).text.lower()
     assert "the animals" in world.api.side_requests[-1].user_text
+
+
+async def test_a_usage_limit_offers_another_engine_which_takes_over_the_queue(world):
+    use_engines(world, "claude", "codex")
+    reach_limit(world)
+    await world.start()
+    asked, behind = await world.say("SAY first"), await world.say("SAY second")
+    await world.tap(await world.final(asked), "Continue on codex")
+    assert (await world.final(behind)).text.startswith("done · codex")
+    assert "first" in world.tg.bot_messages(OWNER, "done · codex")[0].text
+
+
+async def test_in_a_group_only_the_person_who_asked_can_answer(world):
+    group, colleague = world.tg.add_group(), world.tg.add_user(43)
+    world.config["telegram"]["allowed_users"].append(colleague)
+    world.config["projects"]["shop"]["approvals"] = "always"
+    await world.start()
+    asked = await world.say("RUN touch made", group, user_id=OWNER)
+    card = await world.sees("Allow ", group)
+    assert "Only the person" in (await world.tap(card, "Allow once", user_id=colleague)).text
+    assert "allowed users" in (await world.tap(card, "Allow once", user_id=44)).text
+    assert not (world.shop / "made").exists()
+    await world.tap(card, "Allow once", user_id=OWNER)
+    await world.final(asked, group)
+    assert (world.shop / "made").exists()
