@@ -76,7 +76,7 @@ async def test_an_error_is_one_line_and_a_hint(world):
 async def test_a_command_starts_without_the_heavy_libraries(world, name):
     world.env["PYTHONPROFILEIMPORTTIME"] = "1"
     done = await world.cli(name, "--help")
-    assert done.returncode == 0 and "--config" in done.stdout
+    assert done.returncode == 0 and f"longrein {name}" in done.stdout
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
     assert "click" in imported
     assert not imported & {"pyrogram", "structlog", "prompt_toolkit", "prometheus_client"}

@@ -103,6 +103,7 @@ async def test_each_fault_is_found(world):
         "warning /shop git does not ignore",
         "warning /shop The base branch trunk",
         "warning /shop git does not know who",
+        "warning /shop Your git runs .*husky",
         "error /shop Its origin cannot be reached",
         "error /linked .*is not a real folder",
         "warning /plain .*is not a git repository",
@@ -125,6 +126,25 @@ async def test_a_rejected_token_and_a_kernel_without_user_namespaces(world):
         "error files",
         "error sandbox The sandbox cannot start",
         "error namespaces user.max_user_namespaces is 0",
+    )
+
+
+async def test_a_config_that_stays_readable_a_broken_plugin_and_a_stale_daemon(world):
+    world.use_stand_in()
+    await world.start()
+    world.config["metrics"]["listen"] = ""
+    world.write_config()
+    await world.sees("Restart longrein")
+    write(world.root, "site/bad-1.dist-info/METADATA", "Name: bad\nVersion: 1\n")
+    write(world.root, "site/bad-1.dist-info/entry_points.txt", "[longrein.commands]\nbad = no:Bad")
+    world.env["PYTHONPATH"] = str(world.root / "site")
+    frozen = 'chmod 644 "$0"; mount --bind -o ro "$0" "$0"; exec "$@" 2>/dev/null'
+    _, report = await doctor(world, "unshare", "-Urm", "sh", "-ec", frozen, world.config_file)
+    assert not absent(
+        report,
+        "error config Other users can read",
+        "warning plugins The plugin bad",
+        "warning daemon It still has the old metrics.listen",
     )
 
 

@@ -16,8 +16,8 @@ from longrein.config.paths import Paths
 from longrein.config.telegram import Telegram
 
 _WHERE = """\
-The token: send /newbot to https://t.me/BotFather. It answers with one like 123456:ABC-def.
-The API id and hash: log in at https://my.telegram.org/apps and create an app, under any name.
+Get a bot token: send /newbot to https://t.me/BotFather.
+Get an API id and hash: create an app, of any name, at https://my.telegram.org.
 What you paste for the token and the hash is not shown."""
 _SHAPES = {
     "bot_token": ("Bot token", TOKEN.pattern, "123456:ABC-def"),
@@ -34,6 +34,7 @@ def connect_bot(paths: Paths, flags: dict[str, str | None], *, ask: bool) -> str
     rejected = False
     has_token = saved.bot_token or token_is_a_credential()
     if bot == saved and has_token and saved.api_id and saved.api_hash:
+        click.echo("Asking Telegram…")
         try:
             name = str(errand(paths, bot, "hello")["bot"])
             if given or not ask or click.confirm(f"Keep the bot @{name}?", True):
@@ -51,6 +52,7 @@ def connect_bot(paths: Paths, flags: dict[str, str | None], *, ask: bool) -> str
                 hint="Give --token, --api-id and --api-hash, or run it on a terminal.",
             )
         bot = replace(bot, **{key: _ask(key, bot) for key in wanted})
+        click.echo("Asking Telegram…")
         try:
             name = str(errand(paths, bot, "hello", prove=True)["bot"])
             break

@@ -199,7 +199,7 @@ def _greet(paths: Paths, owner: int, name: str, *, starting: bool) -> None:
     if config.projects:
         first = f"try: /{config.default_project or next(iter(config.projects))} what does this do?"
     then = "To begin," if running else "Start it with `longrein run`, then"
-    text = f"longrein is set up on {os.uname().nodename}. {then} {first}"
+    text = f"longrein is set up on {os.uname().nodename}.\n{then} {first}"
     try:
         errand(paths, config.telegram, "say", chat=owner, text=text)
         click.echo(f"\n@{name} has sent you a first message:")

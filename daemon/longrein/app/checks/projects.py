@@ -9,7 +9,7 @@ from longrein.config.schema import Project
 from longrein.host.git import checkout_at
 from longrein.host.host import Host
 from longrein.host.spawn import Job
-from longrein.host.worktrees import worktrees_folder
+from longrein.host.worktrees import locate, worktrees_folder
 
 _OLDEST_GIT = (2, 39)
 _ORIGIN_S = 20
@@ -38,6 +38,8 @@ async def project(host: Host, alias: str, project: Project) -> AsyncIterator[Fin
         yield warning(subject, text, "Run `git init` there, and commit.")
     else:
         problems = [found async for found in _repository(host, subject, project)]
+        for problem in await host.views.review(locate(project, None)):
+            problems.append(warning(subject, problem, problem.hint))
         for finding in problems or [ok(subject, str(root))]:
             yield finding
         async for finding in _origin(host, subject, root):

@@ -123,8 +123,12 @@ async def toolchains(host: Host, settings: Sandbox) -> AsyncIterator[Finding]:
         for tool in _TOOLS:
             if not (path := shutil.which(tool)):
                 continue
-            if (await host.call(worktree, [path, "--version"], timeout_s=_PATIENCE_S)).status:
-                folder = shlex.quote(str(Path(path).resolve().parent))
+            if (
+                await host.call(
+                    worktree, ["/usr/bin/env", tool, "--version"], timeout_s=_PATIENCE_S
+                )
+            ).status:
+                folder = shlex.quote(str(Path(path).parent))
                 remedy = f"Add what it needs, such as {folder}, to sandbox.read_only."
                 yield warning("toolchains", f"{path} does not start in the sandbox.", remedy)
             else:
