@@ -104,8 +104,8 @@ class Masks:
             # A folder or submodule of this repository is a part of it, project or not.
             if within(project, source) and (
                 holds_home
-                or os.path.isdir(f"{project}/.git")
-                or not os.path.lexists(f"{source}/.git")
+                or os.path.isfile(f"{project}/.git/HEAD")
+                or not any(os.path.isfile(f"{source}/{name}") for name in (".git", ".git/HEAD"))
             ):
                 secrets.add(project)
         return {secret for secret in secrets if secret != source and within(secret, source)}

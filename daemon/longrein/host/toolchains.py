@@ -25,7 +25,10 @@ def toolchains(
     folders = [*roots.values(), f"{cargo}/bin", *_ELSEWHERE, *(f"{home}/{n}" for n in _IN_HOME)]
     path = environment.get("PATH", os.defpath).split(":")
     folders += (entry.removesuffix("/bin") for entry in path if entry.startswith("/opt/"))
-    # Those are read-only, so what a run installs for itself goes here.
+    folders = [folder for folder in folders if os.path.isdir(folder) and not within(folder, "/usr")]
+    # Elsewhere under the home folder, a run could put a `git` of its own before the system's.
+    path = [p for p in path if not within(p, str(home)) or any(within(p, f) for f in folders)]
+    # The toolchains are read-only, so what a run installs for itself goes here.
     own = f"{inside}/.tools"
     pythons = sorted(map(str, home.glob(".local/share/uv/python/*/bin")), reverse=True)
     variables = roots | {
@@ -38,4 +41,4 @@ def toolchains(
         "CARGO_INSTALL_ROOT": own,
         "GOBIN": f"{own}/bin",
     }
-    return [f for f in folders if os.path.isdir(f) and not within(f, "/usr")], variables
+    return folders, variables

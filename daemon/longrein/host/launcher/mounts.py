@@ -9,6 +9,7 @@ _ARGUMENTS = {
     **dict.fromkeys((*BINDS, "--symlink", "--setenv", "--chmod"), 2),
     **dict.fromkeys(("--tmpfs", "--dir", "--proc", "--dev", "--remount-ro", "--chdir"), 1),
     **dict.fromkeys(("--uid", "--gid", "--hostname", "--cap-drop", "--size", "--perms"), 1),
+    "--lock-file": 1,
 }
 _FOLDER = os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY
 
