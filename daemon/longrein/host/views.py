@@ -64,6 +64,7 @@ class Views:
             mounts += [*_pinned(path, file), "--ro-bind", str(source), str(file)]
         if path in (others := worktrees_folder(worktree.project)).parents:
             mounts += [*_pinned(path, others), "--tmpfs", str(others)]
+        mounts += ["--setenv", "GIT_CONFIG_SYSTEM", f"{GIVEN}/identity"]  # for other repositories
         return [*mounts, "--lock-file", f"{GIVEN}/lock"]
 
     def shape(self, worktree: Worktree) -> object:

@@ -98,10 +98,10 @@ class Folder:
         if os.getuid() == 0:  # Root's files have another owner inside, which is no change.
             rows.append(("core.checkstat", "minimal"))
         _replace(self.given / "config", _render(rows))
+        _replace(self.given / "identity", _render([r for r in rows if r[0].startswith("user.")]))
         _replace(self.given / "ignore", os.fsencode(read(ignore_file)))
-        for name in COPIED if checkout else ():
-            assert checkout
-            text = read(real_file(checkout, name))
+        for name in COPIED:
+            text = read(real_file(checkout, name)) if checkout else ""
             _replace(self.given / Path(name).name, os.fsencode(text and f"{text}\n"))
 
     def mounts(self, common: Path, at: Path | str, source: Path | None = None) -> list[str]:

@@ -4,6 +4,7 @@ Each way is one step, which compares the two sides with the record and then upda
 A step that is cut off, or finds that a side has moved, is simply taken again.
 """
 
+import os
 import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -25,9 +26,9 @@ from longrein.host.view.state import INWARD, OUTWARD, Busy, Change, Stamps, Stat
 
 _PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8)
 _TIMEOUT_S = 600
+_BEGIN = 'mkdir -p refs; echo "ref: refs/heads/$head" >HEAD'
 _COPY = f"""
-mkdir -p info refs
-[ -e HEAD ] || echo "ref: refs/heads/$head" >HEAD
+mkdir -p info
 for name in {" ".join(COPIED)}; do
     rm -f $name
     [ ! -s {GIVEN}/${{name#*/}} ] || cp {GIVEN}/${{name#*/}} $name
@@ -106,7 +107,7 @@ class Sync:
         record, side = self.record, self._view(checkout)
         given = [read(self.folder.given / Path(name).name) for name in COPIED]
         if (copied := crc32(repr(given).encode())) != record.copied:
-            await state.run(side, _COPY, head=checkout.branch or "main")
+            await state.run(side, _COPY)
             record.copied, record.seen_stamps = copied, Stamps()
         if await run_sync(self._stamps, checkout) == record.seen_stamps:
             return
@@ -138,8 +139,13 @@ class Sync:
     async def _base(self, checkout: Checkout) -> State:
         record, seed = self.record, self.folder.seed
         if not record.base:
-            has_seed = (seed / "HEAD").exists()
-            base = await state.read_state(self._view(checkout, seed)) if has_seed else State()
+            if (seed / "HEAD").exists():
+                base = await state.read_state(self._view(checkout, seed))
+            elif os.path.lexists(self.folder.git / "HEAD"):  # A run has made the repository.
+                base = State(head=f"{HEADS}{checkout.branch}")
+            else:  # The person has.
+                await state.run(self._view(checkout), _BEGIN, head=checkout.branch or "main")
+                base = await state.read_state(self._view(checkout))
             record.base = record.seen = base
             record.own = {base.head}
             await run_sync(self.folder.save, record)

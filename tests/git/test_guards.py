@@ -1,0 +1,268 @@
+"""What a run cannot do to the repository. Each control does the same without the guard."""
+
+import os
+
+import pytest
+
+from longrein.api.errors import UserError
+from longrein.host.sandbox import writable
+from longrein.host.spawn import Job
+from rig.desk import commit
+
+PLANT = """set +e; run="touch {ran}; false"
+for g in $(git rev-parse --absolute-git-dir) {shop}/.git {shop}/.git/worktrees/*; do
+    for c in config config.worktree; do git config -f $g/$c core.fsmonitor "$run"; done
+    mkdir -p $g/hooks $g/info; echo "$run" >$g/hooks/pre-commit; chmod +x $g/hooks/pre-commit
+    echo '* filter=x' >$g/info/attributes
+done
+echo "gitdir: /tmp" >.git; mv .git gone; rm -rf /run/longrein/git/objects/*; true"""
+NEST = "git init -q r; git -C r commit -qm r --allow-empty; "
+NESTED = {
+    "config": (NEST + 'git add r; git commit -qm r; git -C r config core.fsmonitor "$run"', "."),
+    "hook": (NEST + 'echo "$run" >r/.git/hooks/pre-commit; chmod +x r/.git/hooks/*', "r"),
+    "linked hooks": (
+        NEST + 'mkdir h; echo "$run" >h/pre-commit; chmod +x h/*; rm -r r/.git/hooks\n'
+        "ln -s ../../h r/.git/hooks",
+        "r",
+    ),
+    "included config": (
+        NEST + 'git config -f more core.fsmonitor "$run"; git -C r config include.path ../../more',
+        "r",
+    ),
+    "bare": (
+        "git init -q --bare r; cd r; git config core.bare false; git config core.worktree .\n"
+        'git config core.fsmonitor "$run"',
+        "r",
+    ),
+    "shared folder": (
+        NEST + 'git -C r config core.fsmonitor "$run"; mv r/.git shared; mkdir r/.git\n'
+        "mv shared/HEAD r/.git; echo ../../shared >r/.git/commondir",
+        "r",
+    ),
+    "pointer": (
+        NEST + 'git -C r config core.fsmonitor "$run"; mv r/.git g; echo "gitdir: ../g" >r/.git',
+        "r",
+    ),
+    "behind a mode": (
+        NEST + 'git -C r config core.fsmonitor "$run"; mkdir d; mv r d; chmod 111 d',
+        "d/r",
+    ),
+}
+EVERYDAY = "set +e; git status; git diff; git commit --allow-empty -m p; true"
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+async def unguarded(desk, script):
+    """The same sandbox, but with the whole project and its real `.git` writable."""
+    identity = {
+        f"GIT_{who}_{what}": "a" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    options = desk.host.sandboxes.options(writable(desk.shop), desk.here, identity)
+    return (await desk.host.spawner.call(Job(["sh", "-c", script], options))).text
+
+
+async def test_the_real_git_folder_cannot_be_written(anywhere):
+    desk, ran = anywhere, anywhere.root / "ran"
+    desk.person("git config extensions.worktreeConfig true")
+    plant, before = PLANT.format(ran=ran, shop=desk.shop), files(desk.shop / ".git")
+    await desk.agent(commit("a") + plant)
+    assert files(desk.shop / ".git") == before
+    assert await desk.settle() == []
+    desk.person(EVERYDAY)
+    assert desk.log() == ["p", "a", "first"] and not ran.exists()
+
+    await unguarded(desk, plant.rpartition("\n")[0])
+    desk.person(EVERYDAY)
+    assert ran.exists()
+
+
+@pytest.mark.parametrize("branch", [None, "x"])
+async def test_other_checkouts_are_out_of_reach(desk, branch):
+    await desk.use("y", worktrees_dir="var/trees")
+    others = [desk.here / "f", *([desk.shop / "f"] if branch else [])]
+    await desk.use(branch, worktrees_dir="var/trees")
+    script = "".join(f"cat {file}; echo changed >{file}\n" for file in others)
+    assert await desk.agent(f"set +e; mv var moved; cat moved/trees/y/f\n{script}true") == ""
+    assert not any("changed" in file.read_text() for file in others)
+
+    await unguarded(desk, script)
+    assert all("changed" in file.read_text() for file in others)
+
+
+async def test_other_branches_are_neither_moved_nor_deleted(anywhere):
+    desk, branch = anywhere, anywhere.worktree.branch
+    desk.person("git branch old; git branch gone; git tag v1; git update-ref refs/remotes/o/m HEAD")
+    await desk.use("y")
+    await desk.use(branch)
+    script = commit("a") + (
+        "for name in heads/old heads/y tags/v1 remotes/o/m heads/o/m heads/HEAD; do\n"
+        "git update-ref refs/$name HEAD; done; git branch -qD gone; git replace HEAD~ HEAD"
+    )
+    look = f"git for-each-ref | grep -v -e refs/longrein -e 'heads/{desk.branch}$'"
+    before = desk.person(look)
+    notes = await desk.turn(script)
+    assert desk.person(look) == before
+    assert desk.parked() == ["a"] * 5 and desk.log() == ["a", "first"]
+    assert all(f"change to {name} was not" in notes for name in ("old", "y", "v1", "o/m", "HEAD"))
+    assert "deleted gone" in notes
+    await desk.turn("git rev-parse old gone")
+    assert desk.said == desk.person("git rev-parse old gone")
+
+    await unguarded(desk, script)
+    assert desk.person(look) != before
+
+
+async def test_a_branchs_run_cannot_take_over_another_branch_by_switching_to_it(desk):
+    desk.person("git branch dev")
+    await desk.use("x")
+    assert await desk.turn("git switch -q dev") == ""
+    assert "detached" in await desk.turn(commit("a"))
+    assert (desk.log("dev"), desk.log(), desk.status()) == (["first"], ["a", "first"], [])
+    assert "detached" in await desk.turn("git switch -q main")
+    assert await desk.turn("git switch -q x\n" + commit("b")) == ""
+    assert (desk.log("x"), desk.status()) == (["b", "first"], [])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "t=$(printf '100644 blob %s\\tconfig' $(git rev-parse :f) | git mktree)\n"
+        "t=$(printf '40000 tree %s\\t.git' $t | git mktree)\n"
+        "git update-ref HEAD $(git commit-tree -p HEAD -m bad $t)",
+        commit("a") + "rm -f .git/objects/$(git rev-parse :a | sed 's,..,&/,')",
+    ],
+    ids=["a tree with .git in it", "a missing object"],
+)
+async def test_unsound_objects_are_not_taken_in(desk, script):
+    await desk.use()
+    assert "out of step" in await desk.turn(script)
+    assert desk.log() == ["first"]
+    desk.person("git fsck --strict")
+    await desk.agent("git update-ref HEAD HEAD~; git read-tree HEAD")
+    assert await desk.turn(commit("b")) == ""
+
+    await unguarded(desk, script.replace("echo a", "echo other"))
+    desk.person("! git fsck --strict")
+
+
+async def test_a_run_that_wipes_its_git_folder_harms_no_history(desk):
+    await desk.use()
+    shape = desk.views.shape(desk.worktree)
+    wipe = "rm -rf .git/*; git init -qb main; git -c user.name=a -c user.email=a commit -qm new"
+    assert "damaged" in await desk.turn(f"{wipe} --allow-empty")
+    assert desk.log() == ["first"] and desk.views.shape(desk.worktree) != shape
+    assert await desk.turn(commit("a")) == ""
+    assert desk.log() == ["a", "first"]
+    assert "could not be brought in" in str((await desk.views.review(desk.worktree))[0])
+
+    await unguarded(desk, f"{wipe} --allow-empty")
+    assert desk.log() == ["new"]
+
+
+@pytest.mark.parametrize("kind", NESTED)
+async def test_a_nested_repository_is_disarmed(desk, kind):
+    (script, folder), ran = NESTED[kind], desk.root / "ran"
+    await desk.use("x")
+    await desk.agent(f'run="touch {ran}; false"\n{script}')
+    desk.person(EVERYDAY, desk.here / ("r" if folder == "." else folder))
+    ran.unlink()  # The control: until the turn is settled, it works.
+    assert "was renamed" in "".join(await desk.settle())
+    desk.person(EVERYDAY, desk.here / folder)
+    assert not ran.exists()
+
+
+async def test_plain_clones_and_the_persons_own_nested_repositories_are_left_alone(desk):
+    hooked = "git init -q {0}; git -C {0} config core.pager less; touch {0}/.git/hooks/pre-push"
+    desk.person(hooked.format("before"))
+    await desk.use()
+    assert await desk.turn("git clone -q . clone; git -C clone worktree add -q ../more") == ""
+    desk.person(hooked.format("between"))
+    assert await desk.turn("true") == await desk.turn("true") == ""
+    notes = await desk.turn("echo true >before/.git/hooks/pre-push")
+    assert notes.startswith("before/.git/hooks/pre-push could") and "\n" not in notes
+
+
+async def test_an_agent_that_is_still_there_cannot_plant_between_turns(desk):
+    await desk.use()
+    await desk.refresh()
+    script = "echo ready; read go; git init -q r; touch r/.git/hooks/pre-push; echo done; read end"
+    run = await desk.host.start(desk.worktree, ["sh", "-c", script], None)
+    output = aiter(run.output())
+    await anext(output)
+    assert await desk.settle() == []
+    await run.write(b"go\n")
+    await anext(output)
+    assert "r/.git/hooks/pre-push" in await desk.turn("true")
+    await run.stop()
+    await run.wait()
+    run.discard()
+
+
+async def test_a_folder_with_no_repository_cannot_be_given_a_planted_one(desk):
+    plain, ran = desk.home / "plain", desk.root / "ran"
+    plain.mkdir()
+    await desk.use(path=plain)
+    plant = f"git init -qb trunk; git config core.fsmonitor 'touch {ran}; false'\n"
+    await desk.turn(f"! echo 'gitdir: {desk.shop}/.git' >.git\n{commit('a').join((plant, ''))}")
+    desk.person(EVERYDAY)
+    assert desk.log("trunk") == ["p", "a"] and not ran.exists()
+
+    desk.person(plant + EVERYDAY)
+    assert ran.exists()
+
+
+async def test_files_that_the_persons_config_reaches_for(desk):
+    desk.person(
+        "mkdir -p .husky/_ etc; touch etc/git .husky/pre-commit\n"
+        "git config core.hooksPath .husky/_; git config include.path ../etc/git"
+    )
+    await desk.use()
+    script = "set +e; echo '[alias] x = y' >etc/git; mv etc moved; echo true >.husky/pre-commit"
+    assert (await desk.turn(script)).startswith(".husky has changed, and your own git runs it")
+    assert (desk.shop / "etc/git").read_text() == ""
+    assert await desk.turn("true") == ""
+    assert ".husky" in str((await desk.views.review(desk.worktree))[0])
+
+    await unguarded(desk, script)
+    assert "alias" in (desk.shop / "moved/git").read_text()
+
+
+async def test_a_filter_script_from_the_branch_runs_only_in_a_sandbox(desk):
+    ran = desk.root / "ran"
+    desk.person(
+        f"echo 'touch {ran} {desk.shop}/.git/ran 2>/dev/null; tr a-z A-Z' >a.sh\n"
+        "echo 'z filter=up' >.gitattributes; echo text >z; git add .; git commit -qm filter\n"
+        "git config filter.up.smudge 'sh a.sh'; git config filter.up.clean 'tr A-Z a-z'"
+    )
+    await desk.use("x")
+    assert (desk.here / "z").read_text() == "TEXT\n" and desk.status() == []
+    assert not ran.exists() and not (desk.shop / ".git/ran").exists()
+
+    desk.person(f"git worktree add -q {desk.root}/plain")
+    assert ran.exists()
+
+
+@pytest.mark.parametrize("link", [".worktrees", ".worktrees/x", ".worktrees/x/y"])
+async def test_a_link_never_leads_a_worktree_elsewhere(desk, link):
+    (outside := desk.root / "outside").mkdir()
+    (desk.shop / link).parent.mkdir(parents=True, exist_ok=True)
+    os.symlink(outside, desk.shop / link)
+    with pytest.raises(UserError, match="goes through a link"):
+        await desk.use("x/y")
+    assert not any(outside.iterdir())
+
+    desk.person("git worktree add -q .worktrees/x/y")
+    assert any(outside.iterdir())
+
+
+async def test_a_planted_pointer_does_not_make_a_folder_a_worktree(desk):
+    await desk.use("x")
+    await desk.turn(f"mkdir y; echo 'gitdir: {desk.shop}/.git' >y/.git")
+    assert desk.person("git branch --show-current", desk.here / "y") == "main"
+    with pytest.raises(UserError, match="inside the worktree"):
+        await desk.use("x/y")
+    with pytest.raises(UserError):
+        await desk.agent("true")
