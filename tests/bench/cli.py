@@ -1,5 +1,6 @@
 """The commands that need no Telegram, on a small and a large config."""
 
+import asyncio
 import subprocess
 import sys
 import time
@@ -51,6 +52,6 @@ async def measure(bench):
                 world.config["projects"][f"p{number}"] = project
             world.write_config()
             for command in commands:
-                took = seconds(world, [LONGREIN, *command.split()])
+                took = await asyncio.to_thread(seconds, world, [LONGREIN, *command.split()])
                 bench.row(f"longrein {command}, projects: {size}", took, at_most=0.2)
         await world.stop()
