@@ -32,6 +32,12 @@ async def test_it_logs_in_once_and_again_when_the_session_is_revoked(quick):
     assert (tg.calls[LOGINS], tg.key_requests) == (2, 0)
 
 
+async def test_a_machine_whose_clock_is_an_hour_ahead_still_runs_prompts(quick):
+    quick.tg.shift_clock(-3600)
+    await quick.start()
+    assert "hello" in (await quick.turn("hello", age_s=3600)).text
+
+
 async def test_a_rejected_token_is_named_and_never_shown(quick):
     quick.tg.seed_session(quick.state / "telegram.session", logged_in=False)
     quick.config["telegram"]["bot_token"] = f"{quick.tg.bot_id}:{'wrong' * 7}"

@@ -172,3 +172,4 @@ async def test_a_large_file_goes_both_ways_through_faults_and_holds_nothing_up(q
     meanwhile = await quick.command("/ctx", chat)
     file = await reply(quick, asked, chat, "from shop")
     assert meanwhile.id < file.id and file.document.data == data
+    assert tg.token not in quick.log

@@ -133,7 +133,10 @@ class Transport(ABC):
         raise UserError("This chat carries no files.", hint="Name a path in the project instead.")
 
     async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
-        """Do the slow part of sending a document ahead, so that its `send` holds nothing up."""
+        """Do the slow part of sending a document ahead, so that its `send` holds nothing up.
+
+        By then the file may be in another folder, under the same unique name.
+        """
         return
 
     async def is_admin(self, place: Place, user: int) -> bool:

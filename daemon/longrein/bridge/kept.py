@@ -88,7 +88,9 @@ class Kept(Command):
                 self._held.set(key, None)
                 use.chat.show("Nothing more goes with your next prompt.")
                 return
-            message = msgspec.convert(self._asked.get(key), Incoming)
+            if not (stored := self._asked.get(key)):
+                return  # Two taps came at once.
+            message = msgspec.convert(stored, Incoming)
             self._asked.set(key, None)
             if verb == "skip":
                 use.chat.show("Skipped.")

@@ -28,6 +28,11 @@ class InboxTable:
         rows = self._db.rows("SELECT body, begun FROM inbox WHERE body IS NOT NULL ORDER BY id")
         return [Received(msgspec.json.decode(row[0], type=Incoming), bool(row[1])) for row in rows]
 
+    def current(self, message: Incoming) -> Incoming:
+        """A waiting message as it was last rewritten."""
+        rows = self._db.rows("SELECT body FROM inbox WHERE key = ? AND body NOT NULL", message.key)
+        return msgspec.json.decode(rows[0][0], type=Incoming) if rows else message
+
     def rewrite(self, message: Incoming, absorbed: Iterable[Incoming] = ()) -> None:
         """Keep a message as it has become, and settle the others that went into it."""
         with self._db.transaction():

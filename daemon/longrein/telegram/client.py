@@ -1,5 +1,6 @@
 """The Pyrogram client: logging in, and calls whose failures the bridge understands."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,9 +50,10 @@ class Bot(Client):
             skip_updates=True,
         )
         self._on_updates = on_updates
-        self.key_unknown, self.logged_out = anyio.Event(), False
+        self.key_unknown = anyio.Event()
         self._names: dict[int, str] = {}  # of the people and chats seen lately
         self._opening = anyio.Lock()
+        self._booted_at = time.time() - _uptime()  # by Telegram's clock, once it has answered
         bot = self
 
         class Watched(Connection):
@@ -68,6 +70,14 @@ class Bot(Client):
 
         self.has_key = False
         self.connection_factory, self.connect_handler = Watched, connected
+
+    @property
+    def server_time(self) -> float:
+        """Pyrogram's follows the machine's clock, and after a jump discards every packet."""
+        return _uptime() + self._booted_at
+
+    def _set_server_time(self, msg_id: int) -> None:
+        self._booted_at = msg_id / 2**32 - _uptime()
 
     async def load_session(self) -> None:
         """A session that belongs to another bot is of no use to this token."""
@@ -182,6 +192,10 @@ class Bot(Client):
         for step in steps:
             with anyio.move_on_after(2, shield=True), suppress(Exception):
                 await step()
+
+
+def _uptime() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 def name_of_error(error: errors.RPCError) -> str:

@@ -24,7 +24,7 @@ Value = TypeVar("Value")
 PROBE_S = 10.0
 LOGIN_S = 20.0
 _MISSED_PROBES = 3  # then the client is rebuilt
-_REFUSALS = 2  # of the session's key in a row, after which a new one is made
+_REFUSALS = 4  # of the session's key in a row, after which a new one is made
 _TRIES = 7
 _LONGEST_WAIT_S = 300
 _MENU = 100
@@ -78,6 +78,7 @@ class Connection:
     async def _serve(self, inbox: Inbox, updates: Updates) -> None:
         """One client, for as long as it answers."""
         config = self._config
+        logged_out = False
         early: list[Any] = []  # Until the bot knows its name, it cannot read a command.
         bot = Bot(
             self._state_dir,
@@ -89,7 +90,7 @@ class Connection:
         )
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._watch, bot, tasks.cancel_scope)
+                tasks.start_soon(self._watch, bot)
                 try:
                     with anyio.fail_after(LOGIN_S):
                         await bot.log_in()
@@ -102,22 +103,21 @@ class Connection:
                     tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             if isinstance(group.exceptions[0], errors.Unauthorized | errors.AuthKeyDuplicated):
-                bot.logged_out = True
+                logged_out = True
                 self._refusals += 1
             raise group.exceptions[0] from None
         finally:
             self.bot = None
             await bot.close()
-            if self._refusals >= _REFUSALS + bot.logged_out:
+            if self._refusals >= _REFUSALS:
                 await bot.forget(key=True)
-            elif bot.logged_out:
+            elif logged_out:
                 await bot.forget(key=False)
 
-    async def _watch(self, bot: Bot, serving: anyio.CancelScope) -> None:
+    async def _watch(self, bot: Bot) -> None:
         await bot.key_unknown.wait()
-        log.warning("Telegram does not know the session's key")
         self._refusals += 1
-        serving.cancel()
+        raise TryAgain("Telegram does not know the session's key")
 
     async def _listen(self, bot: Bot, inbox: Inbox, updates: Updates) -> None:
         missed, published = 0, None

@@ -41,8 +41,8 @@ class Reader:
             return self._move(raw)
         if not isinstance(raw, T.Message) or raw.out:
             return None
-        if edited and (raw.edit_hide or not raw.edit_date):
-            return None  # A reaction or a link preview has changed, and the text has not.
+        if edited and (raw.edit_hide or not raw.edit_date or not raw.message):
+            return None  # A reaction, a link preview or a live location has changed.
         place, reply_to = _position(raw)
         sender = getattr(raw.from_id or raw.peer_id, "user_id", None)
         if sender is None or sender not in self.allowed:

@@ -72,7 +72,7 @@ class Telegram(Transport):
         self._bot_id = int(config.bot_token.partition(":")[0])
         self._connection = Connection(config, state_dir, partial(setattr, self, "name"))
         self._insist = self._connection.insist
-        self._uploaded: dict[str, Any] = {}  # by path, until a message has carried it
+        self._uploaded: dict[str, Any] = {}  # until a message has carried it
 
     def owners(self) -> list[Place]:
         return [Place("telegram", user) for user in self._allowed]
@@ -118,9 +118,9 @@ class Telegram(Transport):
                     F.messages.SendMedia, place, message, media=media, **fields
                 )
             except Undeliverable:
-                del self._uploaded[document.path]  # Telegram does not keep the parts for long.
+                del self._uploaded[_id(document)]  # Telegram does not keep the parts for long.
                 raise
-            del self._uploaded[document.path]
+            del self._uploaded[_id(document)]
         else:
             sent = await self._write(
                 F.messages.SendMessage, place, message, no_webpage=True, **fields
@@ -190,18 +190,18 @@ class Telegram(Transport):
         await files.download(self._transfer, raw, to, progress)
 
     async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
-        path = document.path
-        self._uploaded[path] = await files.upload(self._transfer, Path(path), progress)
+        handle = await files.upload(self._transfer, Path(document.path), progress)
+        self._uploaded[_id(document)] = handle
 
     async def _media(self, document: Document) -> Any:
-        if document.path not in self._uploaded:
+        if _id(document) not in self._uploaded:
             self.connected()
             try:
                 await self.upload(document, lambda _: None)
             except UserError as error:
                 raise TryAgain(str(error)) from None
         return T.InputMediaUploadedDocument(
-            file=self._uploaded[document.path],
+            file=self._uploaded[_id(document)],
             mime_type=mimetypes.guess_type(document.name)[0] or "application/octet-stream",
             attributes=[T.DocumentAttributeFilename(file_name=document.name)],
             force_file=True,
@@ -223,3 +223,7 @@ class Telegram(Transport):
         self, place: Place, *, title: str | None = None, closed: bool | None = None
     ) -> None:
         await self._insist(lambda bot: rooms.edit_topic(bot, place, title, closed))
+
+
+def _id(document: Document) -> str:
+    return Path(document.path).name

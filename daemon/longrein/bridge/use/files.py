@@ -74,15 +74,13 @@ class UseFiles:
                 caption += f": {count(found.zipped, 'file')}"
             if found.left_out:
                 caption += f", without {found.left_out:,} denied or linked"
-            kept = (spool / "data").rename(bridge.outbox.new_file())
-        try:
-            document = Document(name, str(kept))
+            kept = bridge.outbox.new_file()
+            staged = (spool / "data").rename(spool / kept.name)
             with transfers.progress(origin, f"Sending {name}", size) as report:
-                await bridge.transports[origin.place.transport].upload(document, report)
+                transport = bridge.transports[origin.place.transport]
+                await transport.upload(Document(name, str(staged)), report)
+                document = Document(name, str(staged.rename(kept)))
                 await persist(partial(self._post, Message(caption, document=document)))
-        except BaseException:
-            kept.unlink()
-            raise
 
     def _post(self, message: Message) -> None:
         self._bridge.outbox.post(self._origin.place, message, reply_to=self._origin.reply_to)
