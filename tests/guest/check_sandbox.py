@@ -18,7 +18,7 @@ async def test_limits_slices_secrets_and_the_login_environment(world, service):
     world.add_project("ops", sandbox={"backend": "none"})
     await service.sh(
         "mkdir -p .cargo/bin; printf '#!/bin/sh\necho tool-found' >.cargo/bin/tool;"
-        "chmod +x .cargo/bin/tool; echo 'PATH=$PATH:~/.cargo/bin' >.bash_profile;"
+        "chmod +x .cargo/bin/tool; echo 'PATH=$PATH:~/.cargo/bin' >.profile;"
         "systemctl --user set-environment SSH_AUTH_SOCK=/run/user/1000/agent"
     )
     await service.install()
@@ -35,7 +35,7 @@ async def test_limits_slices_secrets_and_the_login_environment(world, service):
             "while systemctl --user list-units -q 'longrein-*.service' | grep -q .;do sleep 1;done"
         )
     finally:
-        await service.sh("rm -r .cargo .bash_profile")
+        await service.sh("rm -r .cargo .profile")
 
 
 async def bash(world, project, script):
@@ -71,7 +71,7 @@ async def secrets_stay_out_of_systemd(world, service):
     await world.say("/roomy sesame-prompt\nSLEEP 600")
     await world.until(lambda: [m for m in world.tg.bot_messages(42, "sesame-prompt")])
     look = (
-        "cat /proc/[0-9]*/cmdline 2>&1; systemctl --user show 'longrein*';"
+        "cat /proc/[0-9]*/cmdline 2>&1 || true; systemctl --user show 'longrein*';"
         "cat $XDG_RUNTIME_DIR/systemd/transient/*; sudo journalctl -o export"
     )
     seen = await service.sh(f"({look}) | tr -cd '[:print:]'")
