@@ -69,7 +69,7 @@ async def limits_hold(world, service):
 
 async def secrets_stay_out_of_systemd(world, service):
     await world.say("/roomy sesame-prompt\nSLEEP 600")
-    await world.until(lambda: [m for m in world.tg.bot_messages(42, "sesame-prompt")])
+    await world.sees("sesame-prompt")
     look = (
         "cat /proc/[0-9]*/cmdline 2>&1 || true; systemctl --user show 'longrein*';"
         "cat $XDG_RUNTIME_DIR/systemd/transient/*; sudo journalctl -o export"

@@ -43,7 +43,7 @@ async def test_the_setting_that_a_notice_names_opens_the_place(machine):
     data, out = machine.write("data/set", "rows"), machine.write("out/log", "")
     script = f"cat {data} ~/data/missing; echo x >{out}"
     assert "rows" not in await machine.sh(machine.project(), script)
-    hint = f"The sandbox hides {data}. To show it, add it to sandbox.read_only."
+    hint = f"The sandbox hides {data}. If runs need it, see sandbox.read_only."
     assert hint in machine.person.notices and "missing" not in str(machine.person.notices)
     machine.person.notices.clear()
     opened = machine.project(read_only=("~/data",), writable=("~/out",))
@@ -125,6 +125,11 @@ async def test_a_config_inside_a_project_cannot_be_read_or_moved_into_view(machi
 async def test_a_config_that_a_run_could_replace_is_refused(machine):
     with pytest.raises(UserError, match="config file lies directly in"):
         await machine.job(machine.project(".config/longrein"), "true")
+
+
+async def test_the_whole_machine_is_never_mounted(machine):
+    with pytest.raises(UserError, match="processes and sockets"):
+        await machine.job(machine.project(read_only=("/",)), "true")
 
 
 async def test_a_planted_link_is_not_followed_to_a_mounts_source(machine):

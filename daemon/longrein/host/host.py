@@ -197,12 +197,14 @@ class Host:
         argv = [shell, "-l", "-i", "-c", "printf '\\0\\0'; /usr/bin/env -0"]
         env = None if self.spawner.uses_units() else self.environment
         result = await self.spawner.call(Job(argv, None, env, self.paths.home), timeout_s=_LOGIN_S)
+        given = self.environment.get("PATH", os.defpath)
         entries = os.fsdecode(result.stdout).partition("\0\0")[2].split("\0")[:-1]
         self.environment.update(personal(dict(entry.partition("=")[::2] for entry in entries)))
         if not entries:
             log.warning("the login shell gave no environment", shell=shell, status=result.status)
-        path = self.environment.get("PATH", os.defpath)
-        self.environment["PATH"] = os.environ["PATH"] = f"{path}:{self.paths.home}/.local/bin"
+        path = (self.environment.get("PATH", ""), given, f"{self.paths.home}/.local/bin")
+        self.environment["PATH"] = ":".join(path)
+        self._clean_path()
 
 
 def _scope(project: Project) -> Scope:

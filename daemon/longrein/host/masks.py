@@ -47,6 +47,11 @@ class Masks:
 
     def over(self, source: str, at: str, *, writable: bool) -> Iterator[str]:
         """The options that follow a mount of `source`."""
+        if source in ("/", "/run", "/proc"):
+            raise UserError(
+                f"No sandbox can hold {source}, which has this machine's processes and sockets.",
+                hint='Use a folder below it, or set sandbox.backend = "none" for the project.',
+            )
         if os.path.dirname(self._config) == source and writable:
             raise UserError(
                 f"The config file lies directly in {source}, where a run could replace it.",

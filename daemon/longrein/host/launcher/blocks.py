@@ -32,7 +32,7 @@ class Blocks:
         for line in _lines_with(output, b"o such file or directory"):
             for path in re.findall(_PATH, line):
                 if not self._shown(path) and os.path.exists(path):
-                    yield f"The sandbox hides {path}. To show it, add it to sandbox.read_only."
+                    yield f"The sandbox hides {path}. If runs need it, see sandbox.read_only."
 
     def _unwritable(self, output: bytes) -> Iterator[str]:
         for line in _lines_with(output, b"ead-only file system"):
