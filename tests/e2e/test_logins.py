@@ -161,8 +161,10 @@ async def test_two_projects_share_a_rotating_login_and_only_tokens_pass_between_
         for project in ("shop", "blog"):
             assert (await world.turn(f"/codex /{project} SAY warm")).text.startswith("done")
 
+        copies = list(world.state.glob("projects/*/home/.codex/auth.json"))
+
         def all_have(token):
-            return all(token in copy.read_text() for copy in world.state.glob("logins/*/lent/*"))
+            return [token in copy.read_text() for copy in copies] == [True, True]
 
         for number, project in enumerate(("shop", "blog", "shop"), 1):
             world.api.script(Error(401), Error(401))  # It reads its file again, then refreshes.
@@ -174,6 +176,8 @@ async def test_two_projects_share_a_rotating_login_and_only_tokens_pass_between_
         await world.turn(f"RUN x=$(sed '{change}' ~/.codex/auth.json); echo $x >~/.codex/auth.json")
         await world.until(lambda: "refresh-5" in str(stored(world, "codex")))
         assert all_have("refresh-5")
-        for file in (world.state / "logins").rglob("*"):
-            assert file.is_dir() or not {"planted", "thief"} & set(file.read_text().split('"'))
+        for file in (*copies, world.state / "logins/codex/login.json"):
+            assert not {"planted", "thief"} & set(file.read_text().split('"'))
+    await world.cli("login", "codex", "--forget")
+    assert not any(copy.exists() for copy in copies)
     assert "refresh-" not in world.log

@@ -196,6 +196,6 @@ async def test_the_other_engines_have_theirs(world, engine):
     await world.start()
     seen = await shell(world, f"/{engine}", "echo found $(grep -Rsl 'hidden[-]' ~ | wc -l) files")
     assert "found 0 files" in seen
-    for part in ("instructions-are-there", "settings-are-there", "plain-is-there"):
+    for part in ("instructions-are-there", "settings-are-there", "plain/SKILL.md"):
         assert part in sent(world)
     assert f"your {engine} set-up: MCP server mail" in (await world.command("/status")).text

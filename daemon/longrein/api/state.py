@@ -74,6 +74,10 @@ class Transcripts(ABC):
         except ValueError:
             return ""
 
+    def base(self, first_line: bytes) -> tuple[str, int] | None:
+        """If a fork only refers to what came before: that token, and how many bytes of it."""
+        return None
+
     @abstractmethod
     def parse(self, lines: Iterable[bytes]) -> Transcript:
         """Any run of its lines. Those that cannot be read are skipped."""

@@ -75,9 +75,14 @@ class History:
                 await anyio.sleep(0.5)
             await self._bridge.pool.clear(conversation.directory)
             marker.unlink(missing_ok=True)
+        for token in await self._copy_in(conversation, place):
+            await self._copy_in(replace(conversation, token=token), None)
+
+    async def _copy_in(self, conversation: Conversation, place: Place | None) -> list[str]:
+        """Returns the tokens of other transcripts that the one copied refers to."""
         crossing = self._crossing(conversation)
         if not crossing or crossing.terminal_is_unchanged():
-            return
+            return []
         async with self._busy[crossing]:
             found = await crossing.compare()
             if found.terminal_size or found.ahead == "terminal":
@@ -90,6 +95,8 @@ class History:
                     self._bridge.outbox.say(
                         place, _PARTED.format(newer="terminal's", older="chat's")
                     )
+                return await crossing.bases(found)
+        return []
 
     def publish(self, turn: Turn) -> None:
         conversation = turn.conversation

@@ -21,8 +21,14 @@ class _Item(Struct, frozen=True):
     content: list[Block] = []
 
 
+class _Base(Struct):
+    thread_id: str
+    end_byte_offset: int
+
+
 class _Event(Struct):
     type: str = ""
+    history_base: _Base | None = None
     turn_id: str | None = None
     message: str = ""
     item: _Item = _Item()
@@ -43,6 +49,10 @@ class _Transcripts(Transcripts):
 
     def directory(self, head: bytes) -> str | None:
         return "" if b'"source":{"subagent"' in head else super().directory(head)
+
+    def base(self, first_line: bytes) -> tuple[str, int] | None:
+        bases = (line.payload.history_base for line in decoded([first_line], _Line))
+        return next(((base.thread_id, base.end_byte_offset) for base in bases if base), None)
 
     def parse(self, lines: Iterable[bytes]) -> Transcript:
         said: list[Said] = []

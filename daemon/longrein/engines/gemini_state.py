@@ -26,7 +26,6 @@ STATE = State(
         files={".gemini/settings.json": with_value({}, *_METHOD, value="oauth-personal")},
         advice="Gemini CLI will open. Follow its link, paste the code, then type /quit.",
         file=".gemini/oauth_creds.json",
-        rotating=frozenset({"access_token", "refresh_token", "id_token", "expiry_date"}),
     ),
     personal=(".gemini/*.md", *(f".gemini/{name}" for name in _FOLDERS), ".agents/skills"),
     settings=(SettingsFile(".gemini/settings.json", _settings),),

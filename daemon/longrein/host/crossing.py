@@ -55,6 +55,11 @@ class Crossing:
         """Since it was last found to hold nothing new."""
         return bool(self._known and stamp(self._outside(self._known[0])) == self._known[1])
 
+    async def bases(self, found: Comparison) -> list[str]:
+        """The tokens of the transcripts without which the terminal's is not whole."""
+        bases = await anyio.to_thread.run_sync(self._terminal.bases, found.terminal)
+        return [token for token, _ in bases]
+
     async def compare(self) -> Comparison:
         return await anyio.to_thread.run_sync(self._compare)
 

@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import structlog
 
 from longrein.api.engine import Engine, read_json
 from longrein.api.errors import UserError
@@ -19,6 +19,7 @@ from longrein.host.beneath import Beneath
 from longrein.host.logins import Logins
 from longrein.host.sandbox import writable
 
+log = structlog.get_logger()
 _LARGEST_SETTINGS = 8 * 2**20
 _NAMED = 12
 
@@ -49,7 +50,8 @@ class Homes:
             env = self.login(engine) if env is None else env
             mounts += personal.shown(self._paths.home, engine.state.personal)
             mounts += self._settings(project, engine, env)
-            mounts += self._login_file(project, engine, env)
+            if self._logins.lend(engine, self.home(project), env):
+                self._lent.set()
         return mounts
 
     def login(self, engine: Engine) -> dict[str, str]:
@@ -79,21 +81,36 @@ class Homes:
 
     async def share_logins(self) -> None:
         """For ever: when one project's agent refreshes a token, pass it on to the others."""
-        if not self._logins.lending():
+        while True:
+            self._lent = anyio.Event()
+            try:
+                await self._share(self._logins.watched())
+            except OSError as error:  # A run can remove a folder that is being watched.
+                log.warning("logins could not be shared", error=str(error))
+                await anyio.sleep(1)
+
+    async def _share(self, copies: dict[Path, str]) -> None:
+        """Until another copy is lent."""
+        if not (folders := {copy.parent for copy in copies if copy.parent.is_dir()}):
             await self._lent.wait()
+            return
         from watchfiles import awatch
 
-        changes = awatch(
-            self._logins.folder,
-            watch_filter=lambda _, path: Path(path).parent.name == "lent",
-            debounce=100,
+        def reconcile() -> None:
+            for engine_id in set(copies.values()):
+                self._logins.reconcile(engine_id)
+
+        await anyio.to_thread.run_sync(reconcile)
+        async for _ in awatch(
+            *folders,
+            watch_filter=lambda _, path: path.endswith(tuple(copy.name for copy in copies)),
+            recursive=False,
+            debounce=50,
             step=20,
             yield_on_timeout=True,
-        )
-        async for _ in changes:
-            for engine_id in self._logins.lending():
-                with suppress(OSError):  # It is tried again at the next change or timeout.
-                    await anyio.to_thread.run_sync(self._logins.reconcile, engine_id)
+            stop_event=self._lent,
+        ):
+            await anyio.to_thread.run_sync(reconcile)
 
     def _settings(self, project: Project, engine: Engine, env: Mapping[str, str]) -> Iterator[str]:
         home = Beneath(self.home(project))
@@ -131,15 +148,3 @@ class Homes:
             logged_in=bool(stored and stored.file),
         )
         return file.adapt(needs)
-
-    def _login_file(self, project: Project, engine: Engine, env: Mapping[str, str]) -> list[str]:
-        if not engine.state.login or not (path := engine.state.login.file):
-            return []
-        if copy := self._logins.lend(engine, project_key(project), env):
-            if copy.parent.name == "lent":
-                self._lent.set()
-            return writable(copy, self._paths.home / path)
-        home = Beneath(self.home(project))
-        if home.read(path, 1) == b"":
-            home.remove(path)
-        return []

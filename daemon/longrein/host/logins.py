@@ -1,26 +1,27 @@
 """The engines' logins, which all projects share.
 
-In `logins/<engine>/` lie `login.json`, the master copy, and in `lent/` one copy of the engine's
-own file for each project. A run can write only its copy, and only new tokens get from there to
-the master and on to the others: some engines would run a command named in that file.
+`logins/<engine>/login.json` is the master copy. A project gets the engine's own file as a copy in
+its home folder, because Codex 0.177 replaces that file, which a mount would forbid. Only new
+tokens get from there to the master and on to the others: Pi would run a command named in it.
+Links in `lent/` name the homes that have a copy, and those in `keys/` the homes with an API key.
 """
 
 import fcntl
 import os
 import secrets
-import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from longrein.api.engine import Engine
-from longrein.api.state import Document
+from longrein.api.engine import Engine, read_json
+from longrein.api.state import Document, Login
 from longrein.config.edit import write_private
 from longrein.config.engine import EngineSettings
 from longrein.config.paths import Paths
+from longrein.host.beneath import Beneath
 
 _LARGEST = 2**20
 
@@ -29,6 +30,7 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True):
     id: str  # a new login has a new one
     variables: dict[str, str] = {}
     file: Document | None = None
+    path: str = ""  # of `file` in a home folder
     rotating: frozenset[str] = frozenset()
 
 
@@ -65,47 +67,62 @@ class Logins:
     def store(
         self, engine: Engine, variables: dict[str, str], file: Document | None = None
     ) -> None:
-        rotating = engine.state.login.rotating if engine.state.login else frozenset()
-        login = Stored(id=secrets.token_hex(8), variables=variables, file=file, rotating=rotating)
+        login = engine.state.login or Login()
+        stored = Stored(
+            id=secrets.token_hex(8),
+            variables=variables,
+            file=file,
+            path=login.file or "",
+            rotating=login.rotating,
+        )
         with self._locked(engine.id) as lent:
-            shutil.rmtree(lent)  # An agent on the old login must not refresh the new one.
-            self._save(engine.id, login)
+            for loan in list(lent.parent.glob("*/*")):
+                _hand(loan, stored.path, file if loan.parent == lent else None)
+            self._save(engine.id, stored)
 
     def forget(self, engine: Engine) -> None:
-        with self._locked(engine.id) as lent:
-            shutil.rmtree(lent)
-            self._master(engine.id).unlink(missing_ok=True)
+        self.store(engine, {})
+        self._master(engine.id).unlink()
 
-    def lend(self, engine: Engine, borrower: str, env: Mapping[str, str]) -> Path | None:
-        """A project's copy of the engine's login file, if there is such a login."""
+    def lend(self, engine: Engine, home: Path, env: Mapping[str, str]) -> bool:
+        """Put the engine's login file in a project's home. True if its tokens will rotate."""
         login, key = engine.state.login, env.get(engine.state.key_variable or "")
-        if login and login.from_key and key:
-            copy = self.folder / engine.id / "keys" / borrower
-            write_private(copy, msgspec.json.encode(login.from_key(key)).decode())
-            return copy
-        if not (stored := self.stored(engine.id)) or stored.file is None:
-            return None
-        self.reconcile(engine.id, borrower)
-        return self.folder / engine.id / "lent" / borrower
+        if not login or not login.file:
+            return False
+        own = login.from_key(key) if login.from_key and key else None
+        with self._locked(engine.id) as lent:
+            stored, name = self.stored(engine.id), home.parent.name
+            shared = stored.file if stored and not own else None
+            loans = {lent / name: shared, lent.with_name("keys") / name: own}
+            for loan, document in sorted(loans.items(), key=lambda item: bool(item[1])):
+                if document and not loan.is_symlink():
+                    loan.symlink_to(home)
+                elif not loan.is_symlink() or (document and shared and _read(loan, login.file)[1]):
+                    continue
+                _hand(loan, login.file, document)
+        self.reconcile(engine.id)
+        return bool(shared)
 
-    def lending(self) -> list[str]:
-        return [folder.parent.name for folder in self.folder.glob("*/lent")]
+    def watched(self) -> dict[Path, str]:
+        """Each project's copy of a login that can rotate, and its engine."""
+        return {
+            loan.readlink() / stored.path: loan.parts[-3]
+            for loan in self.folder.glob("*/lent/*")
+            if (stored := self.stored(loan.parts[-3])) and stored.file and stored.rotating
+        }
 
-    def reconcile(self, engine_id: str, starting: str | None = None) -> None:
+    def reconcile(self, engine_id: str) -> None:
         """Take the latest refresh into the master, and hand it to every project."""
         with self._locked(engine_id) as lent:
             if not (stored := self.stored(engine_id)) or (handed := stored.file) is None:
                 return
-            if starting and not (lent / starting).exists():
-                (lent / starting).touch(0o600)
-            by_age = sorted(lent.iterdir(), key=lambda copy: copy.stat().st_mtime_ns)
-            copies, master = {copy: _read(copy) for copy in by_age}, handed
-            for document in copies.values():
+            copies, master = {loan: _read(loan, stored.path) for loan in lent.iterdir()}, handed
+            for _, document in sorted(copies.values(), key=lambda copy: copy[0]):
                 master = _refreshed(master, handed, document, stored.rotating)
-            for copy, document in copies.items():
-                being_written = document is None and master == handed and copy.name != starting
+            for loan, (_, document) in copies.items():
+                being_written = not document and master == handed
                 if document != master and not being_written:
-                    _overwrite(copy, msgspec.json.encode(master))
+                    _hand(loan, stored.path, master)
             if master != handed:  # Last, or after a crash an old copy would pass for a refresh.
                 self._save(engine_id, msgspec.structs.replace(stored, file=master))
 
@@ -123,7 +140,8 @@ class Logins:
         fd = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(fd, fcntl.LOCK_EX)
-            (folder / "lent").mkdir(exist_ok=True)
+            for loans in ("lent", "keys"):
+                (folder / loans).mkdir(exist_ok=True)
             yield folder / "lent"
         finally:
             os.close(fd)
@@ -141,17 +159,20 @@ def _refreshed(master: Document, handed: Document, copy: Any, rotating: frozense
     return result
 
 
-def _read(copy: Path) -> Any:
-    try:
-        with copy.open("rb") as file:
-            return msgspec.json.decode(file.read(_LARGEST))
-    except (OSError, ValueError, RecursionError):
-        return None
+def _read(loan: Path, path: str) -> tuple[int, Document]:
+    """When a project's copy was written, and what it holds."""
+    if not (file := Beneath(loan).open(path)):
+        return 0, {}
+    with file:
+        return os.fstat(file.fileno()).st_mtime_ns, read_json(file.read(_LARGEST))
 
 
-def _overwrite(copy: Path, data: bytes) -> None:
-    """In place, because it is mounted, and so that a reader never finds it empty."""
-    copy.chmod(0o600)
-    with copy.open("r+b", buffering=0) as file:
-        file.write(data.ljust(min(copy.stat().st_size, _LARGEST)))
-        file.truncate(len(data))
+def _hand(loan: Path, path: str, document: Document | None) -> None:
+    """A project that gets nothing, or cannot be written to, borrows no longer."""
+    with suppress(OSError):
+        if document:
+            with Beneath(loan).replace(path) as file:
+                file.write(msgspec.json.encode(document))
+            return
+        Beneath(loan).remove(path)
+    loan.unlink()

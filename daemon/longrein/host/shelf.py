@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
@@ -70,10 +71,23 @@ class Shelf:
         return self._directories.get(path)
 
     def read(self, path: str | None) -> Transcript:
-        if not (file := self.open(path)):
-            return Transcript()
-        with file:
-            return self.kind.parse(lines_of(file))
+        parts = [(self.find(token), size) for token, size in reversed(self.bases(path))]
+        return self.kind.parse(
+            line for part in (*parts, (path, None)) for line in self._lines(*part)
+        )
+
+    def bases(self, path: str | None) -> list[tuple[str, int]]:
+        """The transcripts that a fork refers to, the nearest first."""
+        found: dict[str, int] = {}
+        while (base := self.kind.base(next(self._lines(path), b""))) and base[0] not in found:
+            found[base[0]] = base[1]
+            path = self.find(base[0])
+        return list(found.items())
+
+    def _lines(self, path: str | None, size: int | None = None) -> Iterator[bytes]:
+        if file := self.open(path):
+            with file:
+                yield from takewhile(lambda _: size is None or file.tell() <= size, lines_of(file))
 
 
 def began_in(kind: Transcripts, file: BinaryIO) -> str | None:
