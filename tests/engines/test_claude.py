@@ -1,14 +1,13 @@
 """What only Claude Code does, with the real CLI and its codec."""
 
 import json
-import re
 import uuid
 
 import pytest
 
 from longrein.api.events import Background, Gate, Plan, Started, Steered, Text
 from longrein.api.inputs import Answer, Interrupt, Steer, StopTask
-from rig.engines import Direct
+from rig.engines import Direct, propose
 from rig.model_api import Error, Shell, Tool
 
 
@@ -44,13 +43,12 @@ def test_slash_commands_pass_through_unless_the_person_did_not_type_them(tmp_pat
 
 
 def test_a_plan_is_read_from_its_file_and_nothing_changes_before_it_is_approved(claude, api):
-    claude.turn("RUN touch early", mode="plan")
-    assert not (claude.cwd / "early").exists()
-    path = re.search(r"/\S+/plans/\S+\.md", json.dumps(api.requests[0].body))[0]
-    api.script(Tool("Write", {"file_path": path, "content": "# In a file"}), Tool("ExitPlanMode"))
+    assert claude.turn("RUN touch early", mode="plan").ok
+    assert not (claude.cwd / "early").exists() and "This is plan mode" in claude.text
+    api.script(*propose("claude", "# In a file"))
     claude.prompt("plan it", mode="plan")
     plan = claude.until(Plan)
-    assert plan.text == "# In a file"
+    assert plan.text == "# In a file\n"
     claude.tell(Answer(plan.id, allow=False))
     assert claude.until().ok and "discarded" in claude.text
     claude.turn("RUN touch later")

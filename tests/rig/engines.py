@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import threading
@@ -10,21 +11,31 @@ import uuid
 from contextlib import suppress
 from importlib.metadata import entry_points
 
+from longrein.api.conformance import Transcript
 from longrein.api.engine import Setup
 from longrein.api.events import Completed, Gate, Text
 from longrein.api.inputs import Answer, Prompt
+from rig.model_api import Shell, Tool
+from rig.model_api import Text as Say
 from rig.world import ENGINES, PATIENCE_S
 
 IDS = ("claude", "codex", "opencode", "gemini", "pi")
 KEY = "model-key"
 # The model that each starts with, and another.
 MODELS = {
-    "claude": (None, "claude-sonnet-4-5"),
+    "claude": (None, "claude-opus-4-6"),
     "codex": ("mock", "other"),
     "opencode": ("mock/mock", "mock/other"),
     "gemini": ("gemini-2.5-pro", "gemini-2.5-flash"),
     "pi": ("mock/mock", "mock/other"),
 }
+_PRICES = ("input", "output", "cacheRead", "cacheWrite")
+_PI_EXTENSION = """export default pi => {
+  pi.registerProvider("mock", %s);
+  pi.registerCommand("pick", {
+    handler: async (_, { ui }) => ui.notify(await ui.select("Which colour?", ["Red", "Blue"])),
+  });
+}"""
 
 
 def load(name):
@@ -38,8 +49,9 @@ def settings(name, url, folder):
         env = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY}
     elif name == "codex":
         provider = f'name="mock",base_url="{url}/v1",env_key="MOCK_KEY",wire_api="responses"'
-        provider += ",request_max_retries=0,stream_max_retries=0"
+        provider += ",request_max_retries=0,stream_max_retries=2"
         args = ["-c", 'model_provider="mock"', "-c", f"model_providers.mock={{{provider}}}"]
+        args += ["-c", "features.plugins=false"]
         env = {"MOCK_KEY": KEY}
     elif name == "opencode":
         model = {
@@ -54,6 +66,7 @@ def settings(name, url, folder):
             json.dumps({"provider": {"mock": provider}, "enabled_providers": ["mock"]})
         )
         env = {"OPENCODE_CONFIG": str(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+        env["npm_config_registry"] = url  # It installs its plugin library as it starts.
     elif name == "gemini":
         config = folder / "gemini.json"
         auth = {"auth": {"selectedType": "gemini-api-key"}}
@@ -68,15 +81,10 @@ def settings(name, url, folder):
         provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY}
         provider["models"] = [model | {"id": each, "name": each} for each in ("mock", "other")]
         extension = folder / "mock-provider.js"
-        extension.write_text(
-            f'export default pi => pi.registerProvider("mock", {json.dumps(provider)})'
-        )
+        extension.write_text(_PI_EXTENSION % json.dumps(provider))
         args = ["--extension", str(extension)]
     table = {"command": str(ENGINES / "bin" / name), "args": args, "env": env}
     return table | ({"model": MODELS[name][0]} if MODELS[name][0] else {})
-
-
-_PRICES = ("input", "output", "cacheRead", "cacheWrite")
 
 
 def use_engines(world, *names):
@@ -163,6 +171,11 @@ class Direct:
         """All that it has said since the latest prompt."""
         return "".join(event.text for event in self.events if isinstance(event, Text))
 
+    @property
+    def transcript(self):
+        steps = (step.decode() if isinstance(step, bytes) else step for step in self.log)
+        return Transcript(self.setup, tuple(steps))
+
     def _flush(self):
         with suppress(BrokenPipeError):
             self.process.stdin.write(b"".join(self._codec.drain()))
@@ -173,3 +186,40 @@ class Direct:
             for line in lines:
                 self._lines.put(line.rstrip(b"\n"))
         self._lines.put(None)
+
+
+def ask_a_question(name, api):
+    """Script a question about a colour, and return the prompt and the mode that bring it up."""
+    options = [{"label": label, "description": "a colour"} for label in ("Red", "Blue")]
+    question = {"question": "Which colour?", "header": "Colour", "options": options}
+    if name == "claude":
+        api.script(Tool("AskUserQuestion", {"questions": [question | {"multiSelect": False}]}))
+    elif name == "codex":
+        api.script(Tool("message_user.request_user_input", {"questions": [question | {"id": "c"}]}))
+    return "/pick" if name == "pi" else "ask me", "plan" if name == "codex" else "work"
+
+
+def propose(name, plan):
+    """The model's replies that offer a plan."""
+
+    def write(request):
+        path = re.findall(r"/[\w/.-]+/plans/[\w-]+\.md", json.dumps(request.body))[-1]
+        return write_file(name, path, plan)
+
+    if name == "claude":
+        return write, Tool("ExitPlanMode")
+    return (Say(f"<proposed_plan>\n{plan}\n</proposed_plan>" if name == "codex" else plan),)
+
+
+def write_file(name, path, content):
+    """The model's reply that makes a file with the engine's own tool for that."""
+    if name == "codex":
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+{content}\n*** End Patch"
+        return Shell(f"apply_patch <<'END'\n{patch}\nEND")
+    tool, key = {
+        "claude": ("Write", "file_path"),
+        "opencode": ("write", "filePath"),
+        "gemini": ("write_file", "file_path"),
+        "pi": ("write", "path"),
+    }[name]
+    return Tool(tool, {key: str(path), "content": f"{content}\n"})

@@ -52,7 +52,7 @@ class Approval(Struct, frozen=True, tag=True):
     """May this tool run? Allowing it for the conversation covers all with the same `rule`."""
 
     id: str
-    title: str
+    title: str  # completes "Allow …?"
     rule: str
     body: str = ""  # the command or the diff
     language: str = ""

@@ -228,7 +228,8 @@ class AcpCodec(RpcCodec):
         elif self.setup.approvals:
             self.ask(acp_tools.approval(number, call), decide)
         else:
-            decide(Answer(number, allow=not self.stopping))
+            early = self._mode == "plan" and acp_tools.changes_files(call)
+            decide(Answer(number, allow=not (self.stopping or early)))
         return True
 
     def _current(self) -> Mode:

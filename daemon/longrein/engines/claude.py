@@ -16,6 +16,8 @@ _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 # Its time-out, in seconds, is near the longest that a JavaScript timer can hold.
 _GATE = {"PreToolUse": [{"hookCallbackIds": ["gate"], "timeout": 2_000_000}]}
 _HALT = {"hookEventName": "PreToolUse", "permissionDecision": "deny"}
+# It is in our sandbox already. While planning, it would ask a classifier and not us.
+_SETTINGS = '{"sandbox":{"enabled":false},"useAutoModeDuringPlan":false}'
 _WRITERS = ("Bash", "Edit", "Write", "NotebookEdit")
 _LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", re.DOTALL)
 
@@ -36,7 +38,7 @@ class Claude(Engine):
         args = ["-p", "--input-format", "stream-json", "--output-format", "stream-json"]
         args += ["--verbose", "--include-partial-messages"]
         args += ["--permission-prompt-tool", "stdio", "--permission-mode", "default"]
-        args += ["--settings", '{"sandbox":{"enabled":false}}']  # It is in ours already.
+        args += ["--settings", _SETTINGS]
         args += [f"--resume={setup.resume}"] if setup.resume else []
         args += ["--fork-session", f"--resume-session-at={setup.fork_at}"] if setup.fork_at else []
         args += [f"--model={setup.model}"] if setup.model else []
@@ -220,7 +222,7 @@ class ClaudeCodec(TurnCodec):
         self.count(total(usage, *_INPUT), total(usage, "output_tokens"))
         self.window = total(table(result, "modelUsage").get(self._model), "contextWindow")
         errors = (str(error) for error in get(result, "errors", list[object]()))
-        said = text(result, "result") or "\n".join(errors)
+        said = "\n".join(errors) or text(result, "result")
         if self._discarded:
             self.say(DISCARDED, "discarded")
         if self._discarded or not result.get("is_error"):

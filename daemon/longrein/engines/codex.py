@@ -40,6 +40,7 @@ class CodexCodec(RpcCodec):
         self._turn = self._plan = ""
         self._planning = False
         self._resets_at: float | None = None
+        self._logged_out: Completed | None = None
         self._streamed: set[str] = set()
         self._changes: dict[str, list[Json]] = {}
         self._commands: dict[str, str] = {}  # running, by item
@@ -129,6 +130,8 @@ class CodexCodec(RpcCodec):
         match method:
             case "turn/started":
                 self._turn, self._plan = text(params, "turn.id"), ""
+                if self.open and self.stopping:  # It was told to stop between two of its own.
+                    self.interrupt()
                 self.begin()
             case "item/agentMessage/delta":
                 self._streamed.add(text(params, "itemId"))
@@ -151,6 +154,9 @@ class CodexCodec(RpcCodec):
                 self._resets_at = max(full, default=0.0) or None
             case "error" if params.get("willRetry"):
                 self.warn(f"model API: {text(params, 'error.message')}")
+                if (end := self._failure(table(params, "error"))).cause == "login":
+                    self._logged_out = replace(end, error="")
+                    self.interrupt()  # It would try ten times.
             case "turn/completed":
                 self._completed(table(params, "turn"))
 
@@ -192,6 +198,9 @@ class CodexCodec(RpcCodec):
         end = Completed(ok=turn.get("status") == "completed", mark=text(turn, "id"))
         if turn.get("status") == "failed":
             end = self._failure(table(turn, "error"))
+        elif self._logged_out and not end.ok:
+            end = self._logged_out
+        self._logged_out = None
         late = [given for given in self.unread.values() if isinstance(given, Prompt)]
         for key in list(self.unread):
             self.taken(key, ok=False)
@@ -233,7 +242,7 @@ class CodexCodec(RpcCodec):
             case "mcpServer/elicitation/request" if not table(params, "requestedSchema.properties"):
                 name, said = text(params, "serverName"), text(params, "message")
                 body = tools.tool_approval(number, name, table(params, "_meta.tool_params")).body
-                ask = Approval(number, said, f"use {name}: {said}", body, "json")
+                ask = Approval(number, name, f"use {name}: {said}", f"{said}\n{body}".strip())
                 self._approve(ask, lambda given: reply({"action": given["decision"]}))
             case _:
                 return False

@@ -7,7 +7,15 @@ from longrein.engines import providers
 from longrein.engines.acp import AcpCodec
 from longrein.engines.opencode_state import STATE
 
-_ASKING = {"bash": "ask", "edit": "ask", "webfetch": "ask"}
+# OpenCode 1.19 never passes on what a subagent asks, and the turn would wait for ever. So what
+# its subagents would ask is refused, and with approvals there are no subagents.
+_ASKING = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
+_UNASKED = {
+    "external_directory": "deny",
+    "doom_loop": "deny",
+    "read": {"*.env": "deny", "*.env.*": "deny"},
+}
+_CONFIG = {"agent": {name: {"permission": _UNASKED} for name in ("general", "explore")}}
 
 
 class OpenCode(Engine):
@@ -26,7 +34,7 @@ class OpenCode(Engine):
     state = STATE
 
     def launch(self, setup: Setup) -> Launch:
-        env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        env = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(_CONFIG)}
         if setup.approvals:
             env["OPENCODE_PERMISSION"] = json.dumps(_ASKING)
         hosts = ("models.opencode.ai", *providers.hosts(setup.model))

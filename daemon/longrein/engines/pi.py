@@ -187,6 +187,7 @@ class PiCodec(TurnCodec):
                 self.finish(replace(end, mark=self._leaf))
 
         self._running, self._error = False, ""
+        self.refuse_asks()  # A dialog may have timed out, which Pi does not report.
         self._call("get_entries", marked, **({"since": self._leaf} if self._leaf else {}))
 
     def _extension(self, number: str, request: Json) -> None:

@@ -64,13 +64,15 @@ def diff(path: str, old: str, new: str) -> str:
 
 
 def command_approval(number: str, command: str) -> Approval:
-    return Approval(number, "Run a command", f"run {command}", command, "sh")
+    return Approval(number, "this command", f"run {command}", command, "sh")
 
 
 def change_approval(number: str, paths: Sequence[str], patch: str) -> Approval:
-    return Approval(number, f"Change {', '.join(paths) or 'files'}", "change files", patch, "diff")
+    return Approval(
+        number, f"changes to {', '.join(paths) or 'files'}", "change files", patch, "diff"
+    )
 
 
 def tool_approval(number: str, name: str, arguments: Json) -> Approval:
     body = json.dumps(arguments, indent=2, ensure_ascii=False) if arguments else ""
-    return Approval(number, f"Use {name}", f"use {name}", body, "json")
+    return Approval(number, name, f"use {name}", body, "json")

@@ -112,10 +112,12 @@ class TurnCodec(Codec):
         self._take_waiting()
 
     def finish(self, end: Completed) -> None:
+        if not self.open:
+            self.unread.clear()
+            if self._wanted and end.ok:
+                self.begin()
         if self.open or self._wanted:
             self._end = end
-        if not self.open or end.cause == "session":
-            self.unread.clear()
 
     def go_on(self, given: Prompt) -> None:
         """Keep the turn open for one more of the agent's own."""
@@ -165,20 +167,26 @@ class TurnCodec(Codec):
     # Asks
 
     def ask(self, ask: Ask, then: Callable[[Answer], None]) -> None:
-        if self.stopping:
+        if self.stopping or not self._ready:
             then(Answer(ask.id, allow=False))
         elif isinstance(ask, Gate) and not (self.open or self._wanted):
             then(Answer(ask.id, allow=True))  # Background work, let in by an earlier turn.
         else:
-            if not self.open:  # Background work needs a person, so it gets a turn.
+            if not self.open and not isinstance(ask, Gate):
                 self.begin()
-                self.finish(Completed(ok=True, answer="The work goes on in the background."))
+                if not self._wanted:  # Background work needs a person, so it gets a turn.
+                    self.finish(Completed(ok=True, answer="The work goes on in the background."))
             self._asks[ask.id] = then
             self.emit(ask)
 
     def withdraw(self, number: str) -> None:
-        if self._asks.pop(number, None):
+        if self._asks.pop(number, None) and self.open:
             self.emit(Withdrawn(number))
+
+    def refuse_asks(self) -> None:
+        for number, then in list(self._asks.items()):
+            self.withdraw(number)
+            then(Answer(number, allow=False))
 
     def propose(self, plan: str, end: Completed) -> None:
         """Finish with a plan, for an agent that does not itself wait for the verdict."""
@@ -218,9 +226,7 @@ class TurnCodec(Codec):
                 self.stopping = True
                 if self.working or self.unread:
                     self.interrupt()
-                for number, then in list(self._asks.items()):
-                    self.withdraw(number)
-                    then(Answer(number, allow=False))
+                self.refuse_asks()
             case Answer() if given.id in self._asks:
                 self._asks.pop(given.id)(given)
             case StopTask():
