@@ -1,6 +1,7 @@
 """What the units do about faults, and the user unit."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -20,6 +21,12 @@ async def test_an_outage_is_waited_out_and_a_bad_config_or_token_stops_it_once(w
     world.tg.set_reachable(True)
     assert "back" in (await world.turn("back")).text
     assert await service.show("MainPID") == pid
+
+    findings = await service.sh(f"{service.command} doctor 2>&1 || true")
+    assert re.search(r"ok +systemd", findings) and re.search(r"ok +limits", findings), findings
+    await service.remove()
+    await service.sh(f"{service.command} setup --no-input --service")
+    assert await service.show("ActiveState") == "active"
 
     await service.ctl("stop")
     world.config_file.write_text("max_turn = 1\n" + world.config_file.read_text())

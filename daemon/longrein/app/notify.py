@@ -18,7 +18,10 @@ class Notifier:
         self._bridge, self._transport = bridge, transport
         self._systemd = sdnotify.SystemdNotifier()
 
-    def send(self, *states: str) -> None:
+    def send(self, *states: str, wait_s: float = 5) -> None:
+        """What the manager has no room for within `wait_s` is dropped."""
+        if self._systemd.socket:
+            self._systemd.socket.settimeout(wait_s)
         self._systemd.notify("\n".join(states))
 
     def status(self) -> str:
@@ -40,5 +43,5 @@ class Notifier:
         while True:
             _, reported_at = self._bridge.health.get(self._transport, (False, began_at))
             if time.monotonic() < reported_at + STUCK_S:
-                self.send("WATCHDOG=1", f"STATUS={self.status()}")
+                self.send("WATCHDOG=1", f"STATUS={self.status()}", wait_s=0)
             await anyio.sleep(interval_s)
