@@ -143,3 +143,25 @@ async def test_a_pull_request_keeps_its_worktree_until_it_is_merged(
         await world.tap(card, "Clear up once merged")
         await world.sees("is merged.\nRemoved shop @pay")
     assert not path.exists() and not (world.home / "hooked").exists()
+
+
+async def test_landing_filters_files_safely_and_spares_ignored_ones(world, worktree):
+    world.use_stand_in()
+    world.sh("git lfs install >/dev/null; git lfs track '*.bin' >/dev/null")
+    world.sh("git config filter.own.smudge 'sh smudge.sh'; echo '*.up filter=own' >>.gitattributes")
+    world.sh("echo cat >smudge.sh; echo .env >.gitignore; git add .; git commit -qm filters")
+    worktree(
+        "assets",
+        f"""echo 'touch {world.shop}/.git/hooks/planted 2>/dev/null; tr a-z A-Z' >smudge.sh
+        echo quiet >z.up; echo picture >a.bin; echo theirs >.env; git add -f .; git commit -qm a""",
+    )
+    world.sh("echo mine >.env")
+    await world.start()
+    card = await offer(world, "assets")
+    await world.tap(card, "Squash")
+    assert ".env" in (await world.sees("git could not move main")).text
+    assert world.sh("cat .env; git status -s; rm .env") == "mine"
+    await world.tap(card, "Squash")
+    await world.sees("Removed shop @assets")
+    assert world.sh("cat z.up a.bin; git status -s -- a.bin") == "QUIET\npicture"
+    assert not (world.shop / ".git/hooks/planted").exists()

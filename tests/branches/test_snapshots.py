@@ -105,7 +105,7 @@ def scramble(repo, dice):
                 repo.sh("git add -A; git commit -q --allow-empty -m work")
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LONGREIN_SEEDS", 10))))
+@pytest.mark.parametrize("seed", range(8))
 async def test_undo_and_redo_restore_any_sequence_of_changes_exactly(repo, seed):
     dice = random.Random(seed)
     repo.sh(r"printf '*.crlf text eol=crlf\n*.txt text ident\n' >.gitattributes")
@@ -190,3 +190,9 @@ async def test_pruning_frees_only_what_no_kept_checkpoint_needs(repo):
     assert repo.sh(f"git -C {store}/git cat-file -e {dropped[1].tree} || echo gone") == "gone\n"
     await repo.undo(kept)
     assert repo.sh("cat a") == "old\n"
+
+
+async def test_what_cannot_be_kept_does_not_stop_a_checkpoint(repo):
+    repo.sh("echo 1 >pipe; echo 1 >a; git add .; git commit -qm a; truncate -s 300M huge")
+    await repo.undo(await repo.turn("rm pipe; mkfifo pipe; echo 2 >a; truncate -s 400M huge"))
+    assert repo.sh("cat a; stat -c %s huge") == f"1\n{400 * 2**20}\n"

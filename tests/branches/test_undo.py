@@ -45,3 +45,18 @@ async def test_an_agent_that_cannot_rewind_is_told(world):
     assert "The user has undone your turn “second”" in (await world.turn("third")).text
     await world.command("SLEEP 600")
     assert "A turn is under way" in (await world.command("/undo")).text
+
+
+async def test_undo_gives_up_a_merge_that_the_turn_left_unfinished(world, worktree):
+    path = worktree("fix", "echo ours >README; git commit -qam ours")
+    world.sh("echo theirs >README; echo new >new; git add .; git commit -qm theirs")
+    await world.start()
+    await world.tap(await world.turn("@fix RUN git merge main"), "Undo")
+    await world.sees("Undone")
+    assert world.sh("git status -s; cat README", path) == "ours"
+    assert (
+        "RESULT [ours]"
+        in (await world.turn('RUN echo "[$(git log -1 --format=%s; git status -s)]"')).text
+    )
+    await world.say("/land")
+    await world.sees("It conflicts with main")

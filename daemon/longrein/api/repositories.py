@@ -27,22 +27,17 @@ class Repositories(Protocol):
 
     def worktrees(self, project: str) -> list[Context]: ...
 
-    async def look(self, context: Context, script: str, *args: str) -> Result:
-        """Files and repository are read-only, so it can run beside a turn."""
+    async def look(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
+        """The repository is read-only, and so are the files unless `write`."""
 
     async def keep(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
-        """Like `look`, with `$STORE`: a folder that lasts as long as the worktree does.
-
-        No agent sees that folder. `write` makes the files writable.
-        """
+        """Like `look`, with `$STORE`: the worktree's own folder, which no agent sees."""
 
     async def furnish(self, context: Context, script: str, *args: str) -> Result:
         """Like `look`, but in the project's own folder, with the worktree `$TARGET` writable."""
 
-    async def change(
-        self, context: Context, script: str, *args: str, stdin: bytes = b"", files: bool = False
-    ) -> Result:
-        """The repository is writable. The folder is empty, unless `files` makes it writable too."""
+    async def change(self, context: Context, script: str, *args: str, stdin: bytes = b"") -> Result:
+        """The repository is writable, and the folder is empty: no file of an agent's can run."""
 
     async def trusted(
         self, context: Context, argv: Sequence[str], *, timeout_s: float = 120
@@ -50,4 +45,7 @@ class Repositories(Protocol):
         """Run git or `gh` with the person's network and credentials, and without a work tree."""
 
     async def remove(self, context: Context) -> list[str]:
-        """Delete a worktree and all in it, within `exclusive(cold=True)`. Returns notes."""
+        """Delete a worktree and all in it, within `exclusive(cold=True)`. Returns notes.
+
+        Whoever was talking there goes on in the project's own checkout.
+        """

@@ -6,8 +6,8 @@ from itertools import islice
 
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
-from longrein.api.messages import Button, Call
-from longrein.api.text import bold, code, lines, pre, shorten
+from longrein.api.messages import Button, Call, Keyboard
+from longrein.api.text import Rich, bold, code, lines, pre, shorten
 from longrein.api.work import Context
 from longrein.commands.git import patches, steps
 from longrein.commands.git.changes import MAX_PATCH, Change, Comparison, parse, total
@@ -15,6 +15,7 @@ from longrein.commands.git.shared import (
     aim,
     button,
     context_of,
+    conversation_in,
     existing,
     instruct,
     label,
@@ -74,7 +75,7 @@ class Diff(Command):
         if page is not None:
             use.chat.show(text, keyboard)
             return
-        use.chat.send(text, keyboard, on_reply=self._reply(context, ""))
+        self._send(use, context, "", text, keyboard)
         if size.added + size.removed >= LARGE:
             await self._page(use, context, title, await comparison.patch(use))
         elif len(changes) == 1 and size.added + size.removed and not use.message:
@@ -102,14 +103,14 @@ class Diff(Command):
         name, remarks = shown[-1].name, [row for file in shown for row in file.remarks]
         every = (line for file in shown for line in file.lines)
         parts = list(islice(patches.parts(every), MAX_PARTS + 1))
-        heading, reply = code(label(name, 200)), self._reply(context, name)
+        heading = code(label(name, 200))
         if not parts:
             binary = any(row.startswith("Binary") for row in remarks)
             said = "It is binary, or too large to show." if binary else "\n".join(remarks)
-            use.chat.send(lines(heading, said), on_reply=reply)
+            self._send(use, context, name, lines(heading, said))
         whole = len(parts) <= MAX_PARTS and len(patch) <= _IN_MESSAGES
         for part in parts if whole else parts[:1]:
-            use.chat.send(lines(heading, pre(part, "diff")), on_reply=reply, silent=True)
+            self._send(use, context, name, lines(heading, pre(part, "diff")))
         if not whole:
             await self._page(use, context, title, patch, name)
 
@@ -126,6 +127,13 @@ class Diff(Command):
         file, data = (f"{stem}.diff", patch) if made.status else (f"{stem}.html", made.stdout)
         use.chat.send_file(file, data, caption, on_reply=self._reply(context, name))
 
+    def _send(
+        self, use: Invocation, context: Context, name: str, text: Rich, buttons: Keyboard = ()
+    ) -> None:
+        """A reply to it is a comment, or a command about this worktree."""
+        about = conversation_in(use, context)
+        use.chat.send(text, buttons, on_reply=self._reply(context, name), conversation=about)
+
     def _reply(self, context: Context, name: str) -> Call:
         return Call(self.id, ("comment", str(context), name))
 
@@ -139,8 +147,7 @@ class Diff(Command):
             where, excerpt = patches.locate(shown.text[block.start : block.end], quote)
         about = ", ".join(part for part in (name or "your changes", where) if part)
         quoted = "".join(f"> {row}\n" for row in excerpt.splitlines())
-        comment = use.message.markdown or use.args
-        instruct(use, context, f"A review comment on {about}:\n{quoted}\n{comment}")
+        instruct(use, context, f"A review comment on {about}:\n{quoted}\n{use.args}")
 
 
 def _comparison(use: Invocation, context: Context, what: str) -> tuple[Comparison, str]:

@@ -1,6 +1,7 @@
 """/land."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import anyio
@@ -11,7 +12,7 @@ from longrein.api.errors import UserError
 from longrein.api.messages import Button, Keyboard
 from longrein.api.text import Rich, bold, code, count, lines, paragraphs, pre, shorten
 from longrein.api.work import Context
-from longrein.commands.git import checks, figures, landing, remote, removal
+from longrein.commands.git import checks, figures, landing, overview, remote, removal
 from longrein.commands.git.landing import Survey
 from longrein.commands.git.shared import (
     Card,
@@ -19,6 +20,7 @@ from longrein.commands.git.shared import (
     busy,
     button,
     context_of,
+    conversation_in,
     existing,
     instruct,
     listed,
@@ -67,7 +69,8 @@ class Land(Command):
             else:
                 use.chat.toast("It is not merged yet, or the branch has newer work.")
         elif verb in ("open", "again"):
-            await self._prepare(use, context, use.chat.send if verb == "open" else use.chat.show)
+            send = partial(use.chat.send, conversation=conversation_in(use, context))
+            await self._prepare(use, context, send if verb == "open" else use.chat.show)
         else:
             self._finishing.add(context)
             try:
@@ -82,13 +85,16 @@ class Land(Command):
         card = self._again(context, "Stopped. Nothing has landed.")
         try:
             with anyio.CancelScope() as self._preparing[context]:
-                card = await self._settled(use, context) or await self._offer(use, context, sent)
+                settled = None
+                with suppress(UserError):  # It can be merged here even if gh cannot answer.
+                    settled = await self._settled(use, context)
+                card = settled or await self._offer(use, context, sent)
         except UserError as error:
             card = self._again(context, lines(str(error), error.hint))
         finally:
             del self._preparing[context]
             sent.edit(paragraphs(why, card[0]), card[1])
-        use.jobs.background(partial(figures.measure_all, use, [context]))
+        use.jobs.background(partial(overview.refresh, use, [context]))
 
     async def _settled(self, use: Invocation, context: Context) -> Card | None:
         """If its pull request has been merged as it is, only the clearing up is left."""
@@ -137,6 +143,7 @@ class Land(Command):
                 listed(seen.commits),
             ),
             lines(str(seen.size), listed(seen.files)),
+            lines("Look for conflict markers in:", listed(seen.marked)) if seen.marked else None,
         )
         choose = partial(_choice, context, seen)
         return text, (
@@ -204,6 +211,7 @@ class Land(Command):
             said = "Its worktree stays until that is merged. /push updates it."
             done = button("Clear up once merged", self.id, "merged", context)
             use.chat.show(lines(bold(f"{context} has a pull request"), url, said), ((done,),))
+            overview.redraw(use)
             return
         message = f"{title}\n\n{body}".strip() if verb == "squash" else ""
         if not (tip := await landing.advance(use, context, seen, message)):

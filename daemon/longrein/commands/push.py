@@ -69,7 +69,7 @@ async def push(
     use: Invocation, context: Context, commit: str, branch: str, base: str, replacing: str = ""
 ) -> Card | None:
     """Returns a card if origin has other commits there. Those of the base are never replaced."""
-    forceable = branch != base and existing(use, context).linked
+    forceable = context.branch == branch != base and existing(use, context).linked
     if await remote.push(use, context, commit, branch, replacing=replacing * forceable):
         return None
     if problem := await remote.fetch(use, context, branch):

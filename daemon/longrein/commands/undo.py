@@ -4,8 +4,8 @@ from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
 from longrein.api.text import Rich, bold, count, lines, paragraphs
 from longrein.api.work import Context, Conversation
-from longrein.commands.git import figures, snapshots, steps
-from longrein.commands.git.shared import aim, busy, button, context_of, listed
+from longrein.commands.git import overview, snapshots, steps
+from longrein.commands.git.shared import aim, busy, button, context_of, listed, output, script
 from longrein.commands.git.snapshots import Restored
 from longrein.commands.git.steps import Step, Steps
 
@@ -13,7 +13,6 @@ from longrein.commands.git.steps import Step, Steps
 class Undo(Command):
     id = "undo"
     description = "Take back the last turn"
-    slow = False  # a prompt that follows must find the conversation rewound
 
     async def run(self, use: Invocation) -> None:
         context, args = aim(use)
@@ -33,7 +32,7 @@ class Undo(Command):
                 await self._forward(use, context, known, turn)
             else:
                 await self._back(use, context, known, turn, agreed=args[3:])
-        use.jobs.background(lambda: figures.measure_all(use, [context]))
+        use.jobs.background(lambda: overview.refresh(use, [context]))
 
     async def _back(
         self, use: Invocation, context: Context, known: Steps, turn: str, agreed: tuple[str, ...]
@@ -51,7 +50,11 @@ class Undo(Command):
             go = button(label, self.id, "back", context, turn, numbers[-1], once=True)
             use.chat.send(lines(said, listed([step.prompt for step in chosen[1:]])), ((go,),))
             return
-        outcomes = []
+        outcomes, first = [], chosen[0]
+        if first.before.head and any(step.changed for step in chosen):
+            args = (f"@{first.at:.3f}", first.before.ref, chosen[-1].after.head)
+            left = await use.jobs.run(context, ["sh", "-ec", script("abandon"), "sh", *args])
+            output(left, "give up an unfinished merge")
         for step in reversed(chosen):
             outcomes.append(await _restore(use, context, step, back=True))
             known.undone.append(known.done.pop())
@@ -70,12 +73,7 @@ class Undo(Command):
         outcome = await _restore(use, context, step, back=False)
         known.done.append(known.undone.pop())
         steps.save(use, context, known)
-        conversation = _now(use, step)
-        said = "The conversation has that turn again."
-        if known.undone and known.undone[-1].conversation.id == conversation.id:
-            conversation, said = _rewind(use, known.undone[-1])
-        if "fork" not in use.scope.engine(conversation.engine).abilities:
-            use.turns.tell(conversation, f"The user has restored your turn “{step.prompt}”.")
+        conversation, said = _wind_on(use, step), "The conversation has that turn again."
         use.scope.switch(conversation)
         self._report(use, known, "Redone", [step], [outcome], conversation, said)
 
@@ -120,12 +118,30 @@ def _now(use: Invocation, step: Step) -> Conversation:
     return turn.conversation if turn else step.conversation
 
 
+def _forks(use: Invocation, conversation: Conversation) -> bool:
+    return "fork" in use.scope.engine(conversation.engine).abilities
+
+
+def _rewinds(use: Invocation, step: Step) -> bool:
+    was = step.conversation
+    return not was.token or bool((was.fork_at or step.mark) and _forks(use, was))
+
+
+def _wind_on(use: Invocation, step: Step) -> Conversation:
+    """A conversation that ends with the step, or else the same one, told of the redo."""
+    now, turn = _now(use, step), use.turns.get(step.turn)
+    if not _rewinds(use, step):
+        use.turns.tell(now, f"The user has restored your turn “{step.prompt}”.")
+    elif turn and turn.mark and _forks(use, now) and use.turns.recent(now)[0].id != turn.id:
+        return use.scope.begin(now.context, now.engine, token=now.token, fork_at=turn.mark)
+    return now
+
+
 def _rewind(use: Invocation, step: Step) -> tuple[Conversation, str]:
     """A conversation that knows nothing of the step, or else the same one, told of the undo."""
     was = step.conversation
-    mark = was.fork_at or step.mark
-    if not was.token or (mark and "fork" in use.scope.engine(was.engine).abilities):
-        fork_at = mark if was.token else None
+    if _rewinds(use, step):
+        fork_at = (was.fork_at or step.mark) if was.token else None
         rewound = use.scope.begin(was.context, was.engine, token=was.token, fork_at=fork_at)
         return rewound, "The conversation is rewound to match."
     conversation = _now(use, step)

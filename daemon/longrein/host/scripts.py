@@ -8,15 +8,15 @@ from pathlib import Path
 
 import anyio
 
-from longrein.api.errors import UserError
 from longrein.api.jobs import Result
-from longrein.host.git import Checkout, checkout_at, config_variables
+from longrein.host.git import INERT, Checkout, checkout_at, config_variables
 from longrein.host.host import Host
 from longrein.host.sandbox import read_only, writable
 from longrein.host.spawn import Job
 
 _TIMEOUT_S = 600
 _STORE = "/run/longrein/store"
+_CONVERSIONS = ("core.autocrlf", "core.eol", "filter.")
 _IGNORE = "/run/longrein/ignore"
 
 
@@ -24,8 +24,9 @@ class Scripts:
     def __init__(self, host: Host) -> None:
         self._host, self._git = host, host.worktrees.git
 
-    async def look(self, folder: Path, script: str, args: Sequence[str]) -> Result:
-        return await self._call(folder, script, args, read_only([folder]), {})
+    async def look(self, folder: Path, script: str, args: Sequence[str], *, write: bool) -> Result:
+        mounts = writable(folder) if write else read_only([folder])
+        return await self._call(folder, script, args, mounts, {})
 
     async def keep(self, folder: Path, script: str, args: Sequence[str], *, write: bool) -> Result:
         store = self._store(folder)
@@ -37,12 +38,10 @@ class Scripts:
         mounts = read_only([root]) + writable(folder) + read_only([folder / ".git"])
         return await self._call(root, script, args, mounts, {"TARGET": str(folder)})
 
-    async def change(
-        self, folder: Path, script: str, args: Sequence[str], stdin: bytes, *, files: bool
-    ) -> Result:
+    async def change(self, folder: Path, script: str, args: Sequence[str], stdin: bytes) -> Result:
         env = [f"COMMON={_checkout(folder).common}", f"GIT_WORK_TREE={folder}", "LC_ALL=C"]
-        argv, mounts = ["env", *env, *bash(script, args)], writable(folder) if files else []
-        return await self._git.clerk(folder, argv, stdin=stdin, mounts=mounts, timeout_s=_TIMEOUT_S)
+        argv = ["env", *env, *_bash(script, args)]
+        return await self._git.clerk(folder, argv, stdin=stdin, timeout_s=_TIMEOUT_S)
 
     async def forget(self, folder: Path) -> None:
         await anyio.to_thread.run_sync(shutil.rmtree, self._store(folder), True)
@@ -59,17 +58,17 @@ class Scripts:
         mounts: list[str],
         env: Mapping[str, str],
     ) -> Result:
-        checkout, home = _checkout(folder), self._host.paths.home
-        person = dict(await self._git.config(folder))
-        usual = Path(os.environ.get("XDG_CONFIG_HOME", home / ".config"), "git/ignore")
-        ignore = folder / Path(person.get("core.excludesfile", usual)).expanduser()
+        checkout, person = _checkout(folder), await self._git.config(folder)
+        ignore = await self._git.ignore_file(folder)
         if ignore.is_file() and not ignore.is_relative_to(folder):
             mounts, ignore = [*mounts, "--ro-bind", str(ignore), _IGNORE], Path(_IGNORE)
         config = [
+            ("core.autocrlf", "false"),
+            *(row for row in person if row[0].startswith(_CONVERSIONS)),
+            *INERT,
+            ("lfs.storage", "/tmp/lfs"),
+            ("lfs.skipDownloadErrors", "true"),
             ("core.excludesFile", str(ignore)),
-            ("core.autocrlf", person.get("core.autocrlf", "false")),
-            ("core.hooksPath", "/dev/null"),
-            ("core.fsmonitor", "false"),
             ("core.splitIndex", "false"),
             ("core.quotePath", "false"),
             ("diff.ignoreSubmodules", "dirty"),
@@ -84,19 +83,19 @@ class Scripts:
             "GIT_WORK_TREE": str(folder),
             "GIT_OPTIONAL_LOCKS": "0",
         }
-        mounts = [*mounts, *read_only([checkout.common, folder / ".git"])]
+        mounts = [*mounts, *read_only([checkout.common, *checkout.borrowed(), folder / ".git"])]
         options = self._host.sandboxes.options(mounts, folder, variables)
         # Under other ids than the person's, git finds every entry of their index out of date.
         ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
-        job = Job(bash(script, args), [*options, *ids])
+        job = Job(_bash(script, args), [*options, *ids])
         return await self._host.spawner.call(job, timeout_s=_TIMEOUT_S)
 
 
-def bash(script: str, args: Sequence[str]) -> list[str]:
+def _bash(script: str, args: Sequence[str]) -> list[str]:
     return ["bash", "--norc", "-euc", script, "longrein", *args]
 
 
 def _checkout(folder: Path) -> Checkout:
-    if checkout := checkout_at(folder):
-        return checkout
-    raise UserError(f"There is no git checkout at {folder}.", hint="See /branches.")
+    checkout = checkout_at(folder)
+    assert checkout
+    return checkout

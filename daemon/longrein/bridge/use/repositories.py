@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.api.repositories import Checkout
 from longrein.api.work import Context
-from longrein.host.git import checkout_at, stamp
 from longrein.host.scripts import Scripts
+from longrein.host.worktrees import checkout_of, identity
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -18,23 +19,21 @@ if TYPE_CHECKING:
 
 class UseRepositories:
     def __init__(self, bridge: Bridge) -> None:
-        self._projects, self._host = bridge.projects, bridge.host
+        self._bridge, self._projects, self._host = bridge, bridge.projects, bridge.host
         self._scripts = Scripts(bridge.host)
 
     def checkout(self, context: Context) -> Checkout | None:
         worktree = self._projects.worktree(context)
-        if not checkout_at(worktree.path):
+        if not checkout_of(worktree):
             return None
-        linked = worktree.branch is not None
-        identity = str(stamp(worktree.path / ".git")) if linked else ""
-        return Checkout(str(worktree.path), linked, identity)
+        return Checkout(str(worktree.path), worktree.branch is not None, identity(worktree))
 
     def worktrees(self, project: str) -> list[Context]:
         found = self._host.worktrees.of(self._projects.get(project))
         return [Context(project, worktree.branch) for worktree in found]
 
-    async def look(self, context: Context, script: str, *args: str) -> Result:
-        return await self._scripts.look(self._folder(context), script, args)
+    async def look(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
+        return await self._scripts.look(self._folder(context), script, args, write=write)
 
     async def keep(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
         return await self._scripts.keep(self._folder(context), script, args, write=write)
@@ -43,10 +42,8 @@ class UseRepositories:
         root = self._folder(Context(context.project))
         return await self._scripts.furnish(root, self._folder(context), script, args)
 
-    async def change(
-        self, context: Context, script: str, *args: str, stdin: bytes = b"", files: bool = False
-    ) -> Result:
-        return await self._scripts.change(self._folder(context), script, args, stdin, files=files)
+    async def change(self, context: Context, script: str, *args: str, stdin: bytes = b"") -> Result:
+        return await self._scripts.change(self._folder(context), script, args, stdin)
 
     async def trusted(
         self, context: Context, argv: Sequence[str], *, timeout_s: float = 120
@@ -59,7 +56,15 @@ class UseRepositories:
         notes = await self._host.views.drop(worktree)
         await self._host.worktrees.remove(worktree)
         await self._scripts.forget(worktree.path)
+        store, root = self._bridge.store, Context(context.project)
+        for scope, number in (current := store.space("current")).items().items():
+            if (was := store.conversations.get(number)) and was.directory == str(worktree.path):
+                fresh = store.conversations.add(was.engine, root, worktree.project.path, None, None)
+                current.set(scope, fresh.id)
         return notes
 
     def _folder(self, context: Context) -> Path:
-        return self._projects.worktree(context).path
+        worktree = self._projects.worktree(context)
+        if not checkout_of(worktree):
+            raise UserError(f"There is no git checkout at {worktree.path}.", hint="See /branches.")
+        return worktree.path

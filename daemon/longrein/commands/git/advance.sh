@@ -1,26 +1,13 @@
-# Move the branch $1 from $2 to the commit $3, or with a message $4 to a squash of it, whose
-# parents are among the further arguments. The branch is checked out here, or nowhere.
-base=$1 was=$2 commit=$3 message=$4
-shift 4
-if [ "$(git rev-parse -q --verify "refs/heads/$base")" != "$was" ]; then
-    printf 'moved \0'
-    exit 0
-fi
-if [ -n "$message" ]; then
-    parents=()
-    for parent in $(git merge-base --independent "$@"); do parents+=(-p "$parent"); done
-    commit=$(git commit-tree --no-gpg-sign "${parents[@]}" -m "$message" "$commit^{tree}")
-fi
-[ -z "$was" ] || git merge-base --is-ancestor "$was" "$commit"
-
-if [ "$(git symbolic-ref -q HEAD)" = "refs/heads/$base" ]; then
-    git update-index -q --refresh >/dev/null || :
-    git -c "branch.$base.mergeOptions=" merge -q --ff-only --no-autostash --no-overwrite-ignore "$commit" >&2
-elif git worktree list --porcelain | grep -qxF "branch refs/heads/$base" ||
-    grep -qsxF "refs/heads/$base" "$COMMON"/{,worktrees/*/}rebase-*/head-name; then
-    echo "$base is in use in another worktree" >&2
-    exit 1
-else
-    git update-ref -m 'longrein: land' "refs/heads/$base" "$commit" "$was"
-fi
-printf 'landed %s\0' "$commit"
+# The files of the base's checkout go from its last commit to $1, unless that would touch a change,
+# an untracked file or an ignored one. A filter may be the branch's own script, so this works on a
+# copy of HEAD and the index, and cannot write to the repository.
+for mark in index.lock MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do
+    [ ! -e "$GIT_DIR/$mark" ] || { echo "git is at work there: $mark exists" >&2; exit 1; }
+done
+mkdir /tmp/git
+git rev-parse --verify HEAD >/tmp/git/HEAD
+echo "$COMMON" >/tmp/git/commondir
+(cd "$GIT_DIR"; cp -p --parents index sharedindex.* config.worktree info/sparse-checkout /tmp/git 2>/dev/null || :)
+export GIT_DIR=/tmp/git GIT_ALTERNATE_OBJECT_DIRECTORIES=$COMMON/objects
+git update-index -q --refresh >/dev/null || :
+git merge -q --ff-only --no-autostash --no-overwrite-ignore "$1"

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from longrein.api.command import Invocation
 from longrein.api.errors import UserError
-from longrein.api.text import join
+from longrein.api.text import Rich, count, join, lines, paragraphs
 from longrein.api.work import Context
-from longrein.commands.git.shared import existing, output, records, script
+from longrein.commands.git.shared import listed, output, records, script
 from longrein.commands.git.snapshots import Size
 
 _NAMED = 8
@@ -20,7 +20,6 @@ _AT_ONCE = 2
 
 
 class Figures(Struct, frozen=True, kw_only=True):
-    identity: str
     base: str
     head: str
     own: str  # the tip of the branch that the worktree is named for
@@ -43,6 +42,15 @@ class Figures(Struct, frozen=True, kw_only=True):
         return join(" · ", (size, f"↑{self.ahead} ↓{self.behind}")).text
 
 
+def unlanded(figures: Figures) -> Rich:
+    commits = f"{count(figures.ahead, 'commit')} not in {figures.base}:"
+    loose = f"Uncommitted changes in {count(figures.loose, 'file')}:"
+    return paragraphs(
+        None if figures.merged else lines(commits, listed(figures.commits, figures.ahead)),
+        lines(loose, listed(figures.files, figures.loose)) if figures.loose else None,
+    )
+
+
 def configured_base(use: Invocation, context: Context) -> str:
     return use.scope.project(context.project).worktree_base or ""
 
@@ -53,7 +61,6 @@ def stored(use: Invocation, context: Context) -> Figures | None:
 
 
 async def measure(use: Invocation, context: Context) -> Figures:
-    checkout = existing(use, context)
     args = (configured_base(use, context), context.branch or "")
     result = await use.jobs.git.look(context, script("standing", "measure"), *args)
     found = records(output(result, f"read {context}"))
@@ -61,7 +68,6 @@ async def measure(use: Invocation, context: Context) -> Figures:
     [own] = found.get("own", [head])
     accepted = use.memory("pulls").get(str(context), {}).get("merged")
     figures = Figures(
-        identity=checkout.identity,
         base=found["base"][0],
         head=head,
         own=own,

@@ -1,5 +1,7 @@
 """All that needs the person's credentials: fetching, pushing and pull requests."""
 
+import re
+
 import msgspec
 from msgspec import Struct
 
@@ -8,10 +10,10 @@ from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.api.text import shorten
 from longrein.api.work import Context
-from longrein.commands.git.shared import output
 
 _FETCH_S = 20
 _PUSH_S = 600
+_PUSH_HINT = "See that `git push` works in a terminal, without a prompt."
 _NO_SUCH_PROGRAM = 127
 _LFS = '[ ! -d "$(git rev-parse --git-common-dir)/lfs" ] || exec git lfs push origin "$1"'
 
@@ -42,13 +44,15 @@ async def push(
     """False if origin's branch has other commits. Only `replacing` that very commit forces it."""
     git, ref = use.jobs.git, f"refs/heads/{branch}"
     files = await git.trusted(context, ["sh", "-c", _LFS, "sh", commit], timeout_s=_PUSH_S)
-    output(files, "push the large files")
+    if files.status:
+        raise UserError(f"git lfs could not push: {_said(files)}", hint=_PUSH_HINT)
     lease = [f"--force-with-lease={ref}:{replacing}"] if replacing else []
     argv = ["git", "push", "--porcelain", "--no-follow-tags", *lease, "origin", f"{commit}:{ref}"]
     result = await git.trusted(context, argv, timeout_s=_PUSH_S)
     if "\t[rejected]" in result.text:
         return False
-    output(result, f"push {branch}", "See that `git push` works in a terminal, without a prompt.")
+    if result.status:
+        raise UserError(f"git could not push {branch}: {_said(result)}", hint=_PUSH_HINT)
     return True
 
 
@@ -61,6 +65,8 @@ async def pull_request(use: Invocation, context: Context) -> Pull | None:
     pull = msgspec.json.decode(printed, type=Pull)
     if pull.state == "MERGED":
         pulls.set(str(context), known | {"merged": pull.head})
+    elif pull.state == "CLOSED":
+        pulls.set(str(context), None)
     return pull
 
 
@@ -92,4 +98,5 @@ async def _gh(use: Invocation, context: Context, *args: str) -> str:
 
 
 def _said(result: Result) -> str:
-    return shorten(result.complaint, 400)
+    """An address may have a token in it."""
+    return shorten(re.sub(r"://[^/\s]*@", "://", result.complaint or result.text), 600)

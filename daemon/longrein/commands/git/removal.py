@@ -1,10 +1,11 @@
 """Removing a worktree, its branch and its topic. Unlanded work goes only by name."""
 
 from longrein.api.command import Invocation
-from longrein.api.text import Rich, count, lines, paragraphs
+from longrein.api.text import Rich, lines, paragraphs
 from longrein.api.work import Context
-from longrein.commands.git.figures import Figures, measure
-from longrein.commands.git.shared import Card, busy, button, existing, listed
+from longrein.commands.git.figures import Figures, measure, unlanded
+from longrein.commands.git.overview import redraw
+from longrein.commands.git.shared import Card, busy, button, existing
 
 _DELETE = """
 [ "$(git rev-parse -q --verify "refs/heads/$1")" != "$2" ] || git branch -q -D -- "$1"
@@ -33,19 +34,9 @@ async def remove(
     use.memory("checkpoints").set(checkout.path, None)
     for space in ("figures", "pulls", "ready"):
         use.memory(space).set(str(context), None)
-    if use.scope.context() == context:
-        use.scope.switch(use.scope.begin(Context(context.project)))
+    redraw(use)
     notes += await use.rooms.close_topics(context)
     return lines(f"Removed {context}{', but not its branch' * keep_branch}.", *notes), ()
-
-
-def unlanded(figures: Figures) -> Rich:
-    commits = f"{count(figures.ahead, 'commit')} not in {figures.base}:"
-    loose = f"Uncommitted changes in {count(figures.loose, 'file')}:"
-    return paragraphs(
-        None if figures.merged else lines(commits, listed(figures.commits, figures.ahead)),
-        lines(loose, listed(figures.files, figures.loose)) if figures.loose else None,
-    )
 
 
 def _question(context: Context, figures: Figures) -> Card:

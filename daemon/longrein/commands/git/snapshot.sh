@@ -24,9 +24,10 @@ sweep() {
     [ -s /tmp/new ] || [ -s /tmp/changed ] || return 0
     rm -f "$STORE/tree"
     if grep -qz '\.gitignore$' /tmp/new /tmp/changed; then : >"$STORE/rules-changed"; fi
-    sed -zn 'N; s/^D\x00//p' /tmp/changed >/tmp/gone
+    sed -zn 'N; s/^[DT]\x00//p' /tmp/changed >/tmp/gone
     [ ! -s /tmp/gone ] || git update-index -z --force-remove --stdin </tmp/gone
-    { sed -zn 'N; s/^[^D]\x00//p' /tmp/changed; sed -z '/\/$/d' /tmp/new; } |
+    { sed -zn 'N; s/^[^D]\x00//p' /tmp/changed; cat /tmp/new; } | sed -z 's|^|./|' |
+        xargs -0r sh -c 'find "$@" -maxdepth 0 \( -type l -o -type f -readable -size -257M \) -print0' sh |
         git update-index -z --add --remove --replace --stdin
 }
 

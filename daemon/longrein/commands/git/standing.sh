@@ -24,9 +24,9 @@ fork_point() { git merge-base "$head" "${tips[@]}" 2>/dev/null || last; }
 
 # From here on git writes to /tmp, and counts untracked files as new ones.
 with_untracked() {
-    mkdir /tmp/objects
+    mkdir -p /tmp/objects/info
     [ ! -e "$GIT_DIR/index" ] || cp -p "$GIT_DIR/index" /tmp/index
     export GIT_INDEX_FILE=/tmp/index GIT_OBJECT_DIRECTORY=/tmp/objects
-    echo "$COMMON/objects" | install -D /dev/stdin /tmp/objects/info/alternates
+    echo "$COMMON/objects" >/tmp/objects/info/alternates
     git add --intent-to-add --ignore-removal --ignore-errors . 2>/dev/null || :
 }

@@ -1,0 +1,114 @@
+"""The board's rows, from stored figures, and keeping each chat's board up to date."""
+
+import time
+from itertools import groupby
+
+from msgspec import Struct
+
+from longrein.api.command import Invocation
+from longrein.api.messages import Button, Call
+from longrein.api.text import Rich, bold, duration, join, lines, paragraphs
+from longrein.api.work import Context, Turn
+from longrein.commands.git import figures
+from longrein.commands.git.figures import Figures
+from longrein.commands.git.shared import Card, button, label, turner
+
+PAGE = 10
+_STATES = (
+    "waiting for you",
+    "failed",
+    "ready to review",
+    "running",
+    "queued",
+    "in a pull request",
+    "idle",
+)
+_LIVE_S = 86400  # after this a board has scrolled away, and edits to it are wasted
+
+
+class Row(Struct, frozen=True):
+    context: Context
+    state: str
+    turn: Turn | None
+    figures: Figures | None
+
+    @property
+    def since(self) -> float:
+        turn = self.turn
+        return (turn.ended_at or turn.started_at or turn.created_at) if turn else 0
+
+    @property
+    def details(self) -> Rich:
+        turn = (self.turn.conversation.engine, _age(self.since)) if self.turn else ()
+        return join(" · ", (*turn, str(self.figures or "")))
+
+
+def redraw(use: Invocation) -> None:
+    """Bring each chat's latest board up to date."""
+    boards, rows = use.memory("boards"), None
+    for place, live in boards.items().items():
+        if not (sent := use.chat.find(live["sent"])) or live["at"] + _LIVE_S < time.time():
+            boards.set(place, None)
+            continue
+        rows = rows or all_rows(use)
+        if (card := board(rows, live["page"])) != (sent.message.text, sent.message.buttons):
+            sent.edit(*card)
+
+
+async def refresh(use: Invocation, contexts: list[Context]) -> None:
+    for some in (contexts[:PAGE], contexts[PAGE:]):
+        if some:
+            await figures.measure_all(use, some)
+            redraw(use)
+
+
+def all_rows(use: Invocation) -> list[Row]:
+    git, projects = use.jobs.git, [project.alias for project in use.scope.projects()]
+    turns: dict[Context, Turn | None] = {c: None for p in projects for c in git.worktrees(p)}
+    for turn in use.turns.latest():
+        context = turn.conversation.context
+        if context in turns or (context.project in projects and not context.branch):
+            turns[context] = turn
+    for turn in sorted(use.turns.unfinished(), key=lambda t: (t.state == "running", -t.id)):
+        turns[turn.conversation.context] = turn
+    rows = []
+    for context, latest in turns.items():
+        known = figures.stored(use, context)
+        rows.append(Row(context, _state(use, context, latest, known), latest, known))
+    return sorted(rows, key=lambda row: (_STATES.index(row.state), -row.since))
+
+
+def _state(use: Invocation, context: Context, turn: Turn | None, known: Figures | None) -> str:
+    if turn and turn.state == "running":
+        return "waiting for you" if use.turns.activity(turn.conversation).asking else "running"
+    if turn and turn.state == "queued":
+        return "queued"
+    if turn and turn.state in ("error", "interrupted"):
+        return "failed"
+    if not known or not known.size.files or known.spent:
+        return "idle"
+    proposed = use.memory("pulls").get(str(context)) and not known.loose
+    return "in a pull request" if proposed else "ready to review"
+
+
+def board(rows: list[Row], page: int) -> Card:
+    pages = -(-len(rows) // PAGE)
+    page = max(0, min(page, pages - 1))
+    shown, sections = rows[page * PAGE : (page + 1) * PAGE], []
+    for state, alike in groupby(shown, lambda row: row.state):
+        heading = bold(f"{state.capitalize()} ({sum(row.state == state for row in rows)})")
+        sections.append(lines(heading, *(join(" · ", (str(r.context), r.details)) for r in alike)))
+    opens = [button(label(str(r.context), 26), "board", "open", r.context) for r in shown]
+    again = Button("Refresh", Call("board", ("refresh", str(page))))
+    keyboard = [tuple(opens[at : at + 2]) for at in range(0, len(opens), 2)]
+    keyboard.append((*turner("board", ("page",), page, pages), again))
+    empty = Rich("Nothing is in flight. A prompt that begins with @name starts a branch.")
+    return paragraphs(*sections) or empty, tuple(keyboard)
+
+
+def _age(since: float) -> str:
+    """Coarse, because a board is redrawn only when something happens."""
+    age_s = time.time() - since
+    if age_s >= 86400:
+        return f"{age_s // 86400:.0f}d"
+    return duration(age_s).split()[0] if age_s >= 60 else "now"
