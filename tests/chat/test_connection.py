@@ -32,10 +32,12 @@ async def test_it_logs_in_once_and_again_when_the_session_is_revoked(quick):
     assert (tg.calls[LOGINS], tg.key_requests) == (2, 0)
 
 
-async def test_a_machine_whose_clock_is_an_hour_ahead_still_runs_prompts(quick):
-    quick.tg.shift_clock(-3600)
+@pytest.mark.parametrize("ahead_s", [3600, -3600])
+async def test_a_machine_whose_clock_is_wrong_still_runs_prompts(quick, ahead_s):
+    quick.tg.shift_clock(-ahead_s)
     await quick.start()
-    assert "hello" in (await quick.turn("hello", age_s=3600)).text
+    await quick.until(lambda: quick.tg.commands)
+    assert "hello" in (await quick.turn("hello", age_s=ahead_s)).text
 
 
 async def test_a_rejected_token_is_named_and_never_shown(quick):
@@ -60,7 +62,7 @@ async def test_error_404_is_outlasted_and_a_key_that_stays_unknown_is_replaced(q
     await quick.start()
     tg.forget_auth_key()
     asked = await quick.say("hello")
-    await quick.until(lambda: "does not know the session's key" in quick.log)
+    await quick.until(lambda: "does not know the key" in quick.log)
     tg.forget_auth_key(False)
     assert "hello" in (await quick.final(asked)).text
     assert not tg.key_requests

@@ -21,6 +21,7 @@ CALL_S = 10.0
 PART_S = 60.0
 _UNKNOWN_KEY = (-404).to_bytes(4, "little", signed=True)
 _NAMES = 1000
+_AHEAD_S = 25  # Telegram refuses messages from over 30 s in its future
 _FIRST_CHANNEL = get_channel_id(0)
 
 
@@ -50,10 +51,11 @@ class Bot(Client):
             skip_updates=True,
         )
         self._on_updates = on_updates
-        self.key_unknown = anyio.Event()
+        self.spoilt = anyio.Event()  # Only a new client can go on.
+        self.key_unknown = False
         self._names: dict[int, str] = {}  # of the people and chats seen lately
         self._opening = anyio.Lock()
-        self._booted_at = time.time() - _uptime()  # by Telegram's clock, once it has answered
+        self.booted_at = time.time() - _uptime()  # by Telegram's clock, once it has answered
         bot = self
 
         class Watched(Connection):
@@ -61,7 +63,8 @@ class Bot(Client):
                 """Transport error 404 would kill Pyrogram's reader, and tell nobody."""
                 packet = await super().recv()
                 if packet == _UNKNOWN_KEY and bot.has_key:
-                    bot.key_unknown.set()
+                    bot.key_unknown = True
+                    bot.spoilt.set()
                     return None
                 return packet
 
@@ -74,10 +77,12 @@ class Bot(Client):
     @property
     def server_time(self) -> float:
         """Pyrogram's follows the machine's clock, and after a jump discards every packet."""
-        return _uptime() + self._booted_at
+        return _uptime() + self.booted_at
 
     def _set_server_time(self, msg_id: int) -> None:
-        self._booted_at = msg_id / 2**32 - _uptime()
+        before, self.booted_at = self.booted_at, msg_id / 2**32 - _uptime()
+        if before - self.booted_at > _AHEAD_S:
+            self.spoilt.set()  # A session's message ids cannot go back.
 
     async def load_session(self) -> None:
         """A session that belongs to another bot is of no use to this token."""

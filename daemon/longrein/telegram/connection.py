@@ -35,6 +35,7 @@ class Connection:
         self._config, self._state_dir, self._on_name = config, state_dir, on_name
         self.bot: Bot | None = None
         self._refusals = 0
+        self._booted_at: float | None = None  # what the last client learnt of Telegram's clock
 
     def connected(self) -> Bot:
         if self.bot is None:
@@ -88,6 +89,7 @@ class Connection:
             lambda pushed: (updates.push if self.bot else early.append)(pushed),
             updates.fall_behind,
         )
+        bot.booted_at = self._booted_at or bot.booted_at
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._watch, bot)
@@ -107,7 +109,7 @@ class Connection:
                 self._refusals += 1
             raise group.exceptions[0] from None
         finally:
-            self.bot = None
+            self.bot, self._booted_at = None, bot.booted_at
             await bot.close()
             if self._refusals >= _REFUSALS:
                 await bot.forget(key=True)
@@ -115,9 +117,11 @@ class Connection:
                 await bot.forget(key=False)
 
     async def _watch(self, bot: Bot) -> None:
-        await bot.key_unknown.wait()
+        await bot.spoilt.wait()
+        if not bot.key_unknown:
+            raise TryAgain("the clock of this machine is ahead, so longrein goes by Telegram")
         self._refusals += 1
-        raise TryAgain("Telegram does not know the session's key")
+        raise TryAgain("Telegram does not know the key")
 
     async def _listen(self, bot: Bot, inbox: Inbox, updates: Updates) -> None:
         missed, published = 0, None
