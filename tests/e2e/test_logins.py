@@ -109,10 +109,11 @@ def tokens(number):
         body = json.dumps(claims | {"exp": int(time.time()) + 10**6}).encode()
         return f"e30.{base64.urlsafe_b64encode(body).decode().rstrip('=')}.c2ln"
 
-    account = {"https://api.openai.com/auth": {"chatgpt_account_id": "me"}}
+    who = {"chatgpt_account_id": "me", "chatgpt_user_id": "me", "chatgpt_plan_type": "plus"}
+    account = {"https://api.openai.com/auth": who}
     return {
         "id_token": jwt(**account),
-        "access_token": jwt(number=number),
+        "access_token": jwt(number=number, **account),
         "refresh_token": f"refresh-{number}",
     }
 

@@ -124,6 +124,12 @@ async def test_claude_code_has_the_persons_set_up_without_its_secrets(world):
     put(world.home, {".claude/settings.json": '{"permissions": '})
     assert "settings.json cannot be read" in (await world.turn("SAY no")).text
 
+    for name in ("settings.json", "CLAUDE.md"):
+        (world.home / ".claude" / name).unlink()
+    left = await shell(world, "", "touch permitted; ls ~/.claude")
+    assert (world.shop / "permitted").exists()
+    assert "settings.json" not in left and "CLAUDE.md" not in left
+
 
 async def test_a_run_leaves_nothing_for_another_project_or_the_terminal(world):
     world.add_project("blog")
@@ -199,3 +205,12 @@ async def test_the_other_engines_have_theirs(world, engine):
     for part in ("instructions-are-there", "settings-are-there", "plain/SKILL.md"):
         assert part in sent(world)
     assert f"your {engine} set-up: MCP server mail" in (await world.command("/status")).text
+
+
+async def test_codex_reads_a_projects_own_settings_in_a_worktree(world):
+    put(world.shop, {".codex/config.toml": 'developer_instructions = "of-the-project"\n'})
+    world.sh("git add .codex; git commit -qm settings")
+    use_engines(world, "codex")
+    await world.start()
+    await world.turn("/codex @fix/login SAY ok")
+    assert "of-the-project" in sent(world)

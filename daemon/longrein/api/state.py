@@ -38,6 +38,11 @@ class Needs(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str]  # the agent's
     logged_in: bool  # by `Login.file`
 
+    @property
+    def trusted(self) -> set[str]:
+        """The folders that a terminal interface need not ask about: the sandbox is the boundary."""
+        return {self.project, self.env.get("PWD", self.project)}
+
 
 class Adapted(Struct, frozen=True):
     document: Document

@@ -122,7 +122,8 @@ def _own_file(needs: Needs) -> Adapted:
     servers = table(theirs, "mcpServers") | table(theirs, "projects", needs.project, "mcpServers")
     chosen = chosen_servers(servers, needs)
     document = needs.ours | {"mcpServers": chosen.document, "hasCompletedOnboarding": True}
-    document = with_value(document, "projects", needs.project, "hasTrustDialogAccepted", value=True)
+    for folder in needs.trusted:
+        document = with_value(document, "projects", folder, "hasTrustDialogAccepted", value=True)
     if key := needs.env.get("ANTHROPIC_API_KEY"):
         document = with_value(document, "customApiKeyResponses", "approved", value=[key[-20:]])
     return Adapted(document, chosen.left_out)

@@ -71,7 +71,7 @@ class _Transcripts(Transcripts):
 
 def _config(needs: Needs) -> Adapted:
     adapted = without_secrets(needs, drop=_DROPPED, mcp="mcp_servers")
-    trust = {needs.project: {"trust_level": "trusted"}}  # Theirs names their other projects.
+    trust = {folder: {"trust_level": "trusted"} for folder in sorted(needs.trusted)}
     return Adapted(adapted.document | {"projects": trust}, adapted.left_out)
 
 

@@ -14,7 +14,9 @@ def _settings(needs: Needs) -> Adapted:
         method = "vertex-ai"
     elif needs.logged_in and "GEMINI_API_KEY" not in needs.env:
         method = "oauth-personal"
-    return Adapted(with_value(adapted.document, *_METHOD, value=method), adapted.left_out)
+    # It has no flag for this, and each run would ask the person about the statistics host.
+    document = with_value(adapted.document, "privacy", "usageStatisticsEnabled", value=False)
+    return Adapted(with_value(document, *_METHOD, value=method), adapted.left_out)
 
 
 STATE = State(

@@ -6,9 +6,10 @@ from typing import Any
 
 from longrein.api.state import Adapted, Document, Needs
 
-_SECRET = re.compile(r"(key|token|secret|password|credentials?|authorization|cookie)$", re.I)
+_SECRET = re.compile(r"[\w-]*(key|token|secret|password|credentials?|authorization|cookie)", re.I)
 _BAGS = re.compile(r"env|environment|headers|http_headers|query_params")  # any value may be one
-_REFERENCE = re.compile(r"(Bearer )?(\$\w+|\$\{\w+\}|\{env:\w+\})")
+# A variable's name is no secret, nor is the verdict of a rule about a file named "secret".
+_HARMLESS = re.compile(r"(Bearer )?(\$[A-Z_]\w*|\$\{\w+\}|\{env:\w+\})|allow|ask|deny|none")
 _NAMES_A_VARIABLE = "env_key"
 _IN_URL = re.compile(r"(?<=://)(?!git@)[^/@\s]+@")
 
@@ -29,8 +30,8 @@ def without_secrets(needs: Needs, *, drop: Collection[str] = (), mcp: str | None
             return value
         kept = {}
         for key, item in value.items():
-            named = secret or (_SECRET.search(key) and key != _NAMES_A_VARIABLE)
-            literal = isinstance(item, str) and not _REFERENCE.fullmatch(item)
+            named = secret or (_SECRET.fullmatch(key) and key != _NAMES_A_VARIABLE)
+            literal = isinstance(item, str) and not _HARMLESS.fullmatch(item)
             if path + key in drop or (named and literal):
                 left_out.append(path + key)
             else:

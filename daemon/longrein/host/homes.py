@@ -1,5 +1,6 @@
 """Each project's home folder in the sandbox, and what an engine finds there."""
 
+import fnmatch
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -50,6 +51,7 @@ class Homes:
             env = self.login(engine) if env is None else env
             mounts += personal.shown(self._paths.home, engine.state.personal)
             mounts += self._settings(project, engine, env)
+            self._clear_mount_points(project, engine)
             if self._logins.lend(engine, self.home(project), env):
                 self._lent.set()
         return mounts
@@ -112,23 +114,35 @@ class Homes:
         ):
             await anyio.to_thread.run_sync(reconcile)
 
+    def _clear_mount_points(self, project: Project, engine: Engine) -> None:
+        """A file that the person has deleted would otherwise stay, as an empty one."""
+        home, state = Beneath(self.home(project)), engine.state
+        for pattern in (*state.personal, *(file.path for file in state.settings)):
+            folder, _, names = pattern.rpartition("/")
+            for name in fnmatch.filter((name for name, _ in home.files(folder, 0)), names):
+                path = Path(folder, name)
+                copy = home.root.with_name("settings") / path
+                mounted = copy.exists() or (self._paths.home / path).exists()
+                if not mounted and home.read(path, 1) == b"":
+                    home.remove(path)
+
     def _settings(self, project: Project, engine: Engine, env: Mapping[str, str]) -> Iterator[str]:
         home = Beneath(self.home(project))
         for file in engine.state.settings:
             saved = home.read(file.path, _LARGEST_SETTINGS)
+            copy = home.root.with_name("settings") / file.path
             document = self._adapt(project, engine, file, env, saved).document
             if file.writable:
                 if document != read_json(saved or b"{}"):
                     with home.replace(file.path) as new:
                         new.write(personal.encode_settings(file.path, document).encode())
             elif document:
-                copy = home.root.with_name("settings") / file.path
                 text = personal.encode_settings(file.path, document)
                 if not copy.exists() or copy.read_text() != text:
                     write_private(copy, text)
                 yield from ("--ro-bind", str(copy), str(self._paths.home / file.path))
-            elif saved == b"":
-                home.remove(file.path)  # An earlier mount point, which is no valid file.
+            else:
+                copy.unlink(missing_ok=True)
 
     def _adapt(
         self,

@@ -94,7 +94,8 @@ async def _job(
     )
     usual = engine.launch(setup)
     args = engine.state.terminal_args(conversation.token)
-    launch = Launch(args=args, env=usual.env | terminal, hosts=usual.hosts)
+    env = usual.env | terminal | {"PWD": conversation.directory}
+    launch = Launch(args=args, env=env, hosts=usual.hosts)
     job = await bridge.host.agent_job(worktree, engine, settings, launch)
     allowed = bridge.store.space("hosts")
     owners = ("* ", f"{worktree.project.path} ")
@@ -109,9 +110,10 @@ async def _job(
 
 
 async def _take_back(bridge: Bridge, conversation: Conversation, began_at: float) -> None:
-    """The chat goes on with the session that the terminal ended in, which may be another."""
+    """If the person began a new session in the terminal, the chat goes on with that."""
     written = await bridge.history.written_since(conversation, began_at)
-    if written and written[-1].token != conversation.token:
-        bridge.store.conversations.set_token(conversation, written[-1].token)
+    conversations, last = bridge.store.conversations, written[-1].token if written else None
+    if last and not conversations.resumed_by(conversation.engine, last):
+        conversations.set_token(conversation, last)
     for session in written or [conversation]:
         await bridge.history.copy_out(session, None)
