@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from longrein.api.events import Background, Gate, Plan, Started, Steered, Text
+from longrein.api.events import Approval, Background, Gate, Plan, Started, Steered, Text
 from longrein.api.inputs import Answer, Interrupt, Steer, StopTask
 from rig.engines import Direct, propose
 from rig.model_api import Error, Shell, Tool
@@ -68,6 +68,28 @@ def test_a_background_task_is_listed_can_be_stopped_and_starts_a_turn_when_it_en
     assert claude.until().ok and (claude.cwd / "noticed").exists()
     claude.tell(StopTask(sleeping.id))
     assert claude.until(Background).tasks == ()
+
+
+def test_a_background_subagent_that_needs_approval_gets_a_turn(tmp_path, api):
+    wait = "sh wait.sh"
+    task = {
+        "description": "later",
+        "prompt": f"RUN {wait}\nRUN touch made",
+        "run_in_background": True,
+    }
+    (settings := tmp_path / "home/.claude/settings.json").parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"permissions": {"allow": [f"Bash({wait})"]}}))
+    api.script(Tool("Agent", task))
+    with Direct("claude", tmp_path, api.url, approvals=True) as claude:
+        (claude.cwd / "wait.sh").write_text("until [ -e go ]; do sleep 0.1; done")
+        assert claude.turn("delegate").ok
+        (claude.cwd / "go").touch()
+        claude.until(Started)
+        approval = claude.until(Approval)
+        assert approval.body == "touch made"
+        claude.tell(Answer(approval.id, allow=True))
+        assert claude.until().ok
+        assert claude.until(Background).tasks == () and (claude.cwd / "made").exists()
 
 
 def test_a_steer_that_misses_the_last_tool_is_still_answered_in_the_same_turn(claude):

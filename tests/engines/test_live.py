@@ -173,6 +173,13 @@ async def asks_for_approval(talk):
     assert (strict / "new.txt").read_text() == "fresh\n" and not (strict / "denied").exists()
 
 
+async def names_the_install_command_of_another(talk):
+    other = load("codex" if talk.name == "pi" else "pi")
+    talk.chat = next(talk.chats)
+    await talk.world.say(f"/{other.id} hello", talk.chat)
+    await talk.sees(other.install)
+
+
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", IDS)
 async def test_an_engine_does_all_that_it_claims(world, name):
@@ -195,6 +202,7 @@ async def test_an_engine_does_all_that_it_claims(world, name):
         compacts,
         names_an_expired_login,
         asks_for_approval,
+        names_the_install_command_of_another,
     ):
         try:
             await scene(talk)

@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from longrein.api.conformance import check_transcript
-from longrein.api.events import Action, Background, Plan, Started
+from longrein.api.events import Action, Background, Plan, Questions, Started
 from longrein.api.inputs import Answer, StopTask
 from rig.engines import IDS, Direct, load
 from rig.model_api import Error, Shell, Text, Tool
@@ -33,6 +33,28 @@ def test_a_session_that_is_gone_is_named_and_nothing_runs(name, tmp_path, api):
     with Direct(name, tmp_path, api.url, resume=token) as cli:
         assert cli.turn("hello").cause == "session"
     assert not api.requests
+
+
+def test_codex_opens_a_session_once_the_process_that_held_it_has_gone(tmp_path, api):
+    with Direct("codex", tmp_path, api.url) as holder:
+        holder.turn("first")
+        with Direct("codex", tmp_path, api.url, resume=token_of(holder)) as codex:
+            refused = codex.turn("too early")
+            assert refused.error and not refused.ok and not refused.cause
+            holder.close()
+            assert codex.turn("RECALL").ok and codex.text == "first | RECALL"
+
+
+def test_codex_gets_the_answer_to_a_question_that_it_did_not_wait_for(tmp_path, api):
+    question = {"title": "Which colour?", "options": ["Red", "Blue"]}
+    api.script(Tool("request_user_input_async", {"questions": [question]}), Text("meanwhile"))
+    with Direct("codex", tmp_path, api.url, model=None) as codex:  # Only its own models have it.
+        codex.prompt("paint it")
+        asked = codex.until(Questions)
+        assert [option.label for option in asked.questions[0].options] == ["Red", "Blue"]
+        codex.tell(Answer(asked.id, allow=True, choices=(("Blue",),)))
+        assert codex.until().ok
+    assert api.requests[-1].user_text == "Which colour?\nBlue"
 
 
 def test_codex_calls_skills_keeps_background_commands_and_says_when_a_limit_resets(tmp_path, api):

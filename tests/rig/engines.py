@@ -30,6 +30,10 @@ MODELS = {
     "pi": ("mock/mock", "mock/other"),
 }
 _PRICES = ("input", "output", "cacheRead", "cacheWrite")
+_GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "privacy": {"usageStatisticsEnabled": False},
+}
 _PI_EXTENSION = """export default pi => {
   pi.registerProvider("mock", %s);
   pi.registerCommand("pick", {
@@ -68,13 +72,7 @@ def settings(name, url, folder):
         env = {"OPENCODE_CONFIG": str(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
         env["npm_config_registry"] = url  # It installs its plugin library as it starts.
     elif name == "gemini":
-        config = folder / "gemini.json"
-        auth = {"auth": {"selectedType": "gemini-api-key"}}
-        config.write_text(
-            json.dumps({"security": auth, "privacy": {"usageStatisticsEnabled": False}})
-        )
         env = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY}
-        env["GEMINI_CLI_SYSTEM_DEFAULTS_PATH"] = str(config)
     elif name == "pi":
         model = {"input": ["text", "image"], "reasoning": True, "contextWindow": 200_000}
         model |= {"maxTokens": 8000, "cost": dict.fromkeys(_PRICES, 0)}
@@ -106,6 +104,9 @@ class Direct:
         self.home, self.cwd = root / "home", root / "project"
         for folder in (self.home, self.cwd, root / "tmp"):
             folder.mkdir(parents=True, exist_ok=True)
+        if name == "gemini" and not (own := self.home / ".gemini/settings.json").exists():
+            own.parent.mkdir(exist_ok=True)
+            own.write_text(json.dumps(_GEMINI_SETTINGS))
         table = settings(name, url, root)
         setup.setdefault("model", table.get("model"))
         self.setup = Setup(cwd=str(self.cwd), home=str(self.home), **setup)
@@ -130,6 +131,10 @@ class Direct:
         return self
 
     def __exit__(self, *_):
+        if self.process.returncode is None:
+            self.close()
+
+    def close(self):
         with suppress(BrokenPipeError, subprocess.TimeoutExpired):
             self.process.stdin.close()
             self.process.wait(2)

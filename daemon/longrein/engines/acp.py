@@ -30,6 +30,7 @@ class AcpCodec(RpcCodec):
         super().__init__(setup)
         self._work_mode = self._mode = work_mode
         self._options = [(name, value) for name, value in options.items() if value]
+        self._resume = "session/load"  # which replays the history first
         self._prompts = 0  # in flight: a steer is one more
         self._next: Prompt | None = None  # follows the prompt that is being cancelled
         self._calls_made: dict[str, Json] = {}
@@ -38,16 +39,20 @@ class AcpCodec(RpcCodec):
         self._said: list[str] = []  # the last block, which in plan mode is the plan
         self._compacting = self._discarded = False
         hello = {"protocolVersion": 1, "clientCapabilities": {}}
-        self.call("initialize", hello, self._open, self._not_opened)
+        self.call("initialize", hello, self._hello, self._not_opened)
 
-    def _open(self, result: Json) -> None:
+    def _hello(self, result: Json) -> None:
+        if "resume" in table(result, "agentCapabilities.sessionCapabilities"):
+            self._resume = "session/resume"
+        self.open_session()
+
+    def open_session(self) -> None:
         params: Json = {"cwd": self.setup.cwd, "mcpServers": []}
-        if not self.setup.resume:
+        if self.setup.resume:
+            params["sessionId"] = self.setup.resume
+            self.call(self._resume, params, self._opened, self._not_found)
+        else:
             self.call("session/new", params, self._opened, self._not_opened)
-            return
-        quiet = "resume" in table(result, "agentCapabilities.sessionCapabilities")
-        method = "session/resume" if quiet else "session/load"  # which replays the history
-        self.call(method, params | {"sessionId": self.setup.resume}, self._opened, self._not_found)
 
     def _opened(self, result: Json) -> None:
         self.token = text(result, "sessionId") or self.setup.resume or ""
@@ -55,15 +60,17 @@ class AcpCodec(RpcCodec):
         self._mode = text(result, "modes.currentModeId") or text(modes and modes[0], "currentValue")
         if self._mode and self._mode != "plan":
             self._work_mode = self._mode
-        self._configure({})
+        self._configure(self._options, {})
 
-    def _configure(self, _: Json) -> None:
-        if not self._options:
+    def _configure(self, options: list[tuple[str, str]], _: Json) -> None:
+        if not options:
             self.ready(self.token)
             return
-        name, value = self._options.pop(0)
+        (name, value), *rest = options
         params = {"sessionId": self.token, "configId": name, "value": value}
-        self.call("session/set_config_option", params, self._configure, self._not_opened)
+        self.call(
+            "session/set_config_option", params, partial(self._configure, rest), self._not_opened
+        )
 
     def _not_opened(self, error: Json) -> None:
         self.unusable(_failure(error))

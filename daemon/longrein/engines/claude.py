@@ -125,6 +125,7 @@ class ClaudeCodec(TurnCodec):
         self._mode = text(message, "permissionMode") or self._mode
         match message:
             case {"subtype": "init", "session_id": str(token)}:
+                self._mark = self._mark if token == self.token else ""  # `/clear` changes it.
                 self.token, self._model = token, text(message, "model")
                 oldest = next(iter(self.unread), "")
                 self.begin()

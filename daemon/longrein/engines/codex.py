@@ -46,10 +46,13 @@ class CodexCodec(RpcCodec):
         self._commands: dict[str, str] = {}  # running, by item
         self._tasks: dict[str, Task] = {}  # those that outlived their turn
         client = {"clientInfo": {"name": "longrein", "version": "1"}}
-        self.call("initialize", client | {"capabilities": {"experimentalApi": True}}, self._open)
+        self.call("initialize", client | {"capabilities": {"experimentalApi": True}}, self._hello)
 
-    def _open(self, _: Json) -> None:
+    def _hello(self, _: Json) -> None:
         self.notify("initialized", {})
+        self.open_session()
+
+    def open_session(self) -> None:
         setup, method = self.setup, "thread/start"
         params: Json = {"cwd": setup.cwd, "model": setup.model, "sandbox": "danger-full-access"}
         params |= {"approvalPolicy": "untrusted" if setup.approvals else "never"}
@@ -239,7 +242,7 @@ class CodexCodec(RpcCodec):
                 self._approve(codex_items.change_approval(number, changes), reply)
             case "item/tool/requestUserInput" if asked := rows(params, "questions"):
                 self.ask(codex_items.questions(number, asked), lambda a: reply(_answers(asked, a)))
-            case "mcpServer/elicitation/request" if not table(params, "requestedSchema.properties"):
+            case "mcpServer/elicitation/request" if _is_yes_or_no(params):
                 name, said = text(params, "serverName"), text(params, "message")
                 body = tools.tool_approval(number, name, table(params, "_meta.tool_params")).body
                 ask = Approval(number, name, f"use {name}: {said}", f"{said}\n{body}".strip())
@@ -263,6 +266,10 @@ class CodexCodec(RpcCodec):
 def _input(given: Prompt | Steer) -> list[Json]:
     images = [{"type": "image", "url": f"data:{i.mime};base64,{i.base64}"} for i in given.images]
     return [*images, {"type": "text", "text": given.text}]
+
+
+def _is_yes_or_no(elicitation: Json) -> bool:
+    return elicitation.get("mode") != "url" and not table(elicitation, "requestedSchema.properties")
 
 
 def _answers(asked: list[Json], answer: Answer) -> Json:

@@ -57,6 +57,9 @@ class PiCodec(TurnCodec):
         self._calls: dict[str, Callable[[Json], None]] = {}
         self._running = False
         self._block = self._error = self._leaf = ""
+        self.open_session()
+
+    def open_session(self) -> None:
         self._call("get_state", self._found)
 
     def _found(self, response: Json) -> None:

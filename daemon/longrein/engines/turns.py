@@ -43,14 +43,13 @@ class TurnCodec(Codec):
         self.open = self.stopping = False
         self.context_tokens = self.window = 0
         self.unread: dict[str, Prompt | Steer] = {}  # sent, but not yet taken by the agent
-        self._ready = self._wanted = self._spoke = False
+        self._ready = self._broken = self._wanted = self._spoke = False
         self._waiting: list[Input] = []  # for the handshake, or for the turn to begin
         self._events: list[Event] = []
         self._asks: dict[str, Callable[[Answer], None]] = {}
         self._tools: dict[str, Action] = {}
         self._usage = Usage()
         self._end: Completed | None = None
-        self._broken: Completed | None = None
         self._serial = 0
 
     @abstractmethod
@@ -66,6 +65,9 @@ class TurnCodec(Codec):
     @abstractmethod
     def ping(self) -> None:
         """Ask for anything at all, since events come out only in answer to a line."""
+
+    def open_session(self) -> None:
+        """Start or resume the conversation, and then call `ready` or `unusable`."""
 
     def steer(self, given: Steer) -> None:
         self.emit(Steered(given.id, ok=False))
@@ -92,9 +94,9 @@ class TurnCodec(Codec):
         self._take_waiting()
 
     def unusable(self, why: Completed) -> None:
-        """The handshake failed, which is the answer to any prompt."""
-        self._broken = why
-        self.ready("")
+        """The session did not open. That is this prompt's answer, and the next tries again."""
+        self._broken = True
+        self.finish(why)
 
     # The turn
 
@@ -207,8 +209,9 @@ class TurnCodec(Codec):
             case Prompt():
                 self._wanted = True
                 if self._broken:
-                    self.finish(self._broken)
-                elif self._ready:
+                    self._broken = False
+                    self.open_session()
+                if self._ready:
                     self.prompt(given)
                 else:
                     self._waiting.append(given)
