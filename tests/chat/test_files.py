@@ -130,10 +130,16 @@ async def test_put_and_get(quick):
         assert (shop / "r.txt").read_text() == "r"
         assert "/r.txt" in (await quick.turn("@d read it", chat, reply_to=sent)).text
 
+    async def a_file_sent_with_a_command_is_not_lost(chat):
+        sent = await tg.user_sends_file(chat, "shot.txt", b"s", caption="/ctx")
+        await reply(quick, sent, chat, "takes no files")
+        assert "/shot.txt" in (await quick.turn("@e look", chat)).text
+
     await each_in_a_chat(
         quick,
         nothing_is_overwritten_unasked,
         paths_and_names,
+        a_file_sent_with_a_command_is_not_lost,
         refused_puts,
         a_file_and_a_folder_come_back,
         refused(("out/secret", "leads out"), ("harmless", "rule .env"), ("~/x", "not relative")),

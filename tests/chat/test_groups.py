@@ -3,7 +3,7 @@
 from collections import Counter
 
 from rig.telegram_people import context_of, each_in_a_chat, finals, reply, session_of
-from rig.world import OWNER
+from rig.world import OWNER, open_world
 
 
 async def test_topics(quick):
@@ -151,3 +151,13 @@ async def test_topics_share_the_groups_limit_fairly(quick):
 
     await quick.until(lambda: len(edits()) >= 4)
     assert Counter(edits()[:4]) == dict.fromkeys(topics, 2)
+
+
+async def test_topics_work_in_a_private_chat_that_has_them(tmp_path):
+    async with open_world(tmp_path, private_topics=True) as world:
+        world.use_stand_in()
+        await world.start()
+        await world.command("/topic shop @a")
+        [topic] = world.tg.topics(OWNER)
+        answer = await world.turn("hello", topic=topic.id)
+        assert (answer.topic, context_of(answer)) == (topic.id, "shop @a")
