@@ -115,3 +115,13 @@ async def test_the_persons_hooks_and_conditional_identity_apply_inside(desk):
     await desk.use("x")
     assert await desk.turn(commit("a")) == ""
     assert desk.person("git log -1 --format='%ae %s'") == "work@example.org a checked"
+
+
+async def test_a_folder_that_is_no_repository_is_left_as_it_was(desk):
+    desk.person("rm -rf .git")
+    await desk.use()
+    await desk.turn("true")
+    desk.restart()
+    await desk.views.recover()
+    assert desk.person("ls -A") == "f"
+    await desk.turn("touch g")

@@ -179,10 +179,12 @@ async def test_while_the_persons_index_is_locked_the_commit_waits_in_their_repos
 async def test_work_left_by_a_kill_is_settled_at_the_next_start(anywhere):
     desk = anywhere
     await desk.agent(commit("a") + "echo s >s; git add s; git tag v1")
+    await desk.agent("touch $(git rev-parse --git-path index.lock)")
     desk.restart()
     await desk.views.recover()
     assert (desk.log(), desk.status()) == (["a", "first"], ["A  s"])
-    assert "v1" in (await desk.refresh())[0]
+    assert "v1" in await desk.turn("git commit -qm s")
+    assert desk.log()[0] == "s"
 
 
 async def test_a_step_that_was_cut_off_is_taken_again(desk):
@@ -238,3 +240,23 @@ async def test_longreins_own_refs_carry_over_both_ways(desk):
     await desk.turn("git update-ref -d refs/longrein/k; git update-ref refs/remotes/own/x HEAD")
     await desk.turn("git rev-parse own/x", meanwhile=commit("a"))
     assert desk.person("git for-each-ref refs/longrein refs/remotes") == ""
+
+
+async def test_a_view_outlasts_the_pruning_of_all_that_it_knew(desk):
+    await desk.use()
+    desk.person("git branch old\n" + commit("a"))
+    await desk.turn("true")
+    desk.person(
+        "git commit -q --amend -m b; git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    desk.restart()
+    assert await desk.turn(commit("c")) == ""
+    assert (desk.log(), desk.status()) == (["c", "b", "first"], [])
+
+
+async def test_files_and_folders_can_change_places(desk):
+    desk.person("mkdir d\n" + commit("d/x"))
+    await desk.use()
+    script = "git rm -qr d f; mkdir f; touch d 'f/a\"\tb'; ln -s d l; chmod +x d; git add -A"
+    assert await desk.turn(f"{script}; git commit -qm swap") == ""
+    assert (desk.log()[0], desk.status()) == ("swap", [])

@@ -2,10 +2,12 @@
 
 import fcntl
 import hashlib
+import math
 import os
 import shutil
 import struct
-from collections import Counter, defaultdict
+import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -30,6 +32,7 @@ from longrein.host.view.sync import Sync, together
 from longrein.host.worktrees import NOTE, Worktree, checkout_of, identity, worktrees_folder
 
 _NOTES_SHOWN = 8
+START_S = 120  # the longest from `mounts` until the sandbox is open
 
 
 class Views:
@@ -39,15 +42,17 @@ class Views:
         self._open: dict[Path, Sync] = {}
         self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._syncing: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
-        self._mounted: Counter[Path] = Counter()
+        self._mounted_at: dict[Path, float] = {}
         self._notes: defaultdict[Path, list[str]] = defaultdict(list)
         self._standing: dict[tuple[Path, str], str] = {}
 
     async def mounts(self, worktree: Worktree) -> list[str]:
         """The worktree and its view, writable, and of the real repository only what is borrowed."""
-        path, view = worktree.path, await self._view(worktree)
+        path = worktree.path
+        self._mounted_at[path] = time.monotonic()
+        view = await self._view(worktree)
         folder, record, checkout = view.folder, view.record, checkout_of(worktree)
-        self._mounted[path] += 1
+        self._mounted_at[path] = time.monotonic()
         if (since := record.quiet_since) is not None:
             record.quiet += [(since, now_ns())] * (not _in_use(folder))
             record.quiet_since = None
@@ -101,6 +106,7 @@ class Views:
                 view = await self._view(worktree)
                 steps = (self._take_in, self._search)
                 await together(*(partial(step, worktree, view) for step in steps))
+                await self._tidy(worktree, view)
         return self._told(path)
 
     async def drop(self, worktree: Worktree) -> list[str]:
@@ -112,7 +118,7 @@ class Views:
 
     async def recover(self) -> None:
         """At the start: settle what an earlier daemon left. The notes wait for the next turn."""
-        for record in filter(None, (Folder(path).load() for path in self._root.glob("*"))):
+        for record in filter(None, (Folder(path).load() for path in self._root.glob("?" * 16))):
             path = Path(record.path)
             projects = self._sandboxes.projects().values()
             project = next((p for p in projects if p.path == record.project), None)
@@ -122,7 +128,7 @@ class Views:
                     if checkout_at(Path(record.project)):  # Else its disk may only be away.
                         async with self._opening[path]:
                             await self._retire(path)
-                elif record.quiet_since is None:
+                elif record.quiet_since is None or not checkout_of(worktree):
                     self._notes[path].extend(await self.settle(worktree))
 
     async def review(self, worktree: Worktree) -> list[UserError]:
@@ -202,7 +208,7 @@ class Views:
                 return
             await self._outside(["git", "init", "-q", str(path)])  # as the agent has, in its view
         if checkout := checkout_of(worktree):
-            self._notes[path].extend(await view.take_in(checkout, worktree.branch))
+            await view.take_in(checkout, worktree.branch, self._notes[path])
         text = (
             f"The agent has left a {view.unfinished} unfinished. Its commits reach the branch once"
             f" it finishes or aborts that, and until then are under {PARKED}."
@@ -211,7 +217,10 @@ class Views:
 
     async def _search(self, worktree: Worktree, view: Sync) -> None:
         path, record, checkout = worktree.path, view.record, checkout_of(worktree)
-        began, mounted, quiet = now_ns(), self._mounted[path], not _in_use(view.folder)
+        began, mounted_at, quiet = now_ns(), self._mounted_at.get(path), not _in_use(view.folder)
+        if quiet:  # A run that was killed may have left it.
+            with suppress(OSError):
+                (view.folder.git / "index.lock").unlink()
         mounts = writable(path)
         for hidden in (path / ".git", worktrees_folder(worktree.project)):
             mounts += ["--tmpfs", str(hidden)] * (path in hidden.parents and hidden.is_dir())
@@ -229,8 +238,20 @@ class Views:
             if record.watched.get(name, digest) != digest
         ]
         record.watched = digests
-        record.quiet_since = began if quiet and self._mounted[path] == mounted else None
+        record.quiet_since = began if quiet and self._mounted_at.get(path) == mounted_at else None
         await run_sync(view.folder.save, record)
+
+    async def _tidy(self, worktree: Worktree, view: Sync) -> None:
+        """Other tools take an empty `.git` for a repository, so it goes when no run needs it."""
+        path = worktree.path
+        async with self._opening[path]:
+            idle_s = time.monotonic() - self._mounted_at.get(path, -math.inf)
+            if idle_s < START_S or checkout_of(worktree) or _in_use(view.folder):
+                return
+            empty = [".git/objects", ".git", ".worktrees"]
+            await self._spawner.call(Job(["/bin/rmdir", *empty], None, cwd=path))
+            del self._open[path]
+            await run_sync(partial(shutil.rmtree, view.folder.path, ignore_errors=True))
 
     async def _retire(self, path: Path) -> None:
         """Delete the view. What was never brought in is parked, or else set aside."""

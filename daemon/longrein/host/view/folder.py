@@ -10,6 +10,7 @@ record     what both sides held when they were last compared
 import os
 import re
 import shutil
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -54,6 +55,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.git, self.given = path, path / "git", path / "given"
         self.seed, self.inward, self.outward = path / "seed", path / "inward", path / "outward"
+        self._saving = threading.Lock()
 
     def load(self) -> Record | None:
         with suppress(OSError, msgspec.DecodeError):
@@ -61,7 +63,8 @@ class Folder:
         return None
 
     def save(self, record: Record) -> None:
-        _replace(self.path / "record", msgspec.json.encode(record), durable=True)
+        with self._saving:
+            _replace(self.path / "record", msgspec.json.encode(record), durable=True)
 
     def create(self, record: Record, checkout: Checkout | None, config: Config) -> None:
         """Copy the little that a view needs. Without a repository, `git init` completes it."""

@@ -1,12 +1,12 @@
 """Deciding what of a view's work goes into the repository, and where."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
 from longrein.api.errors import UserError
 from longrein.core.branches import check_branch
-from longrein.host.view.state import OUTWARD, Change, Side, State, run
+from longrein.host.view.state import OUTWARD, RESTAGE, Change, Side, State, run
 
 HEADS, OURS, PARKED = "refs/heads/", "refs/longrein/", "refs/longrein/parked/"
 STAGED = "refs/longrein/staged"
@@ -31,6 +31,9 @@ git rev-list --quiet --objects --missing=allow-promisor --stdin
         else rm "$store/tmp/$$-${{name##*/}}"; fi
     done
 """
+_FORKS = """
+for pair in $pairs; do git merge-base ${pair%,*} ${pair#*,} || echo; done
+"""
 _NAMELESS = """
 git var GIT_COMMITTER_IDENT >/dev/null 2>&1 || export GIT_COMMITTER_NAME=longrein \\
     GIT_AUTHOR_NAME=longrein GIT_COMMITTER_EMAIL=longrein@invalid GIT_AUTHOR_EMAIL=longrein@invalid
@@ -40,25 +43,20 @@ tree=$(git merge-tree --write-tree $theirs $ours) || exit 0
 git commit-tree -p $theirs -p $ours -m "Merge the agent's commits into $name" $tree
 """
 _KEEP = f"""{_NAMELESS}
-[ -n "$parent" ] && [ $tree = $(git rev-parse $parent:) ] ||
-    git commit-tree ${{parent:+-p $parent}} -m "Staged changes" $tree
+git commit-tree ${{parent:+-p $parent}} -m "Staged changes" $tree
 """
 # Each side's staging is moved onto the new HEAD, and then the two are merged path by path.
-_STAGE = """
+_STAGE = f"""{RESTAGE}
 export GIT_INDEX_FILE=/tmp/index
 empty=$(git mktree </dev/null)
-known() { for oid; do git cat-file -e $oid 2>/dev/null && echo $oid && return; done; }
-overlay() {
-    git read-tree $1
-    git diff-tree -r $2 $3 | sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\\1 \\2/' |
-        git update-index --index-info
-    git write-tree --missing-ok
-}
-moved() { overlay $(known $head $empty) $(known $1 $empty) $(known $2 $1 $empty); }
+known() {{ for oid; do git cat-file -e $oid 2>/dev/null && echo $oid && return; done; }}
+overlay() {{ git read-tree $1; restage $2 $3; git write-tree --missing-ok; }}
+moved() {{ overlay $(known $head $empty) $(known $1 $empty) $(known $2 $1 $empty); }}
 base=$(moved "$base_commit" "$base_index")
 real=$(moved "$real_commit" "$real_index")
 view=$(moved "$view_commit" "$view_index")
-echo $(overlay $view $base $real) $(overlay $real $base $view)
+overlay $view $base $real
+overlay $real $base $view
 """
 
 
@@ -90,20 +88,30 @@ class Intake:
         self.own |= {base.head} if may_advance else set()
         self.notes: list[str] = []
 
-    async def fetch(self, side: Side) -> None:
-        """Copy the new objects, and check them."""
+    async def fetch(self, side: Side) -> dict[str, str]:
+        """Copy and check the new objects. Returns where each branch parts from the real one."""
         base, view, real = self._base, self._view, self._real
         wanted = {oid for name, oid in self._moved().items() if _carried(name)}
         wanted |= {view.commit, view.index, *view.stash} - {base.commit, base.index, *base.stash}
         known = {real.commit, real.index, *real.stash, *real.refs.values()}
+        script = revisions = ""
         if wanted := wanted - known - {""}:
             tips = {oid for name, oid in real.refs.items() if not name.startswith("refs/tags/")}
             limits = (f"^{oid}" for oid in {real.commit, real.index, *tips} if oid)
             revisions = "\n".join((*wanted, *limits, ""))
             await run(side, _PACK, revisions)
-            await run(self._clerk, _UNPACK, revisions)
+            script = _UNPACK
+        pairs = {
+            name: f"{real.refs[name]},{oid}"
+            for name, oid in self._moved().items()
+            if oid and name.startswith(HEADS) and name in real.refs
+        }
+        if not (script or pairs):
+            return {}
+        forks = await run(self._clerk, script + _FORKS, revisions, pairs=" ".join(pairs.values()))
+        return dict(zip(pairs, forks.splitlines(), strict=True))
 
-    async def plan(self) -> None:
+    async def plan(self, forks: Mapping[str, str]) -> None:
         for name, oid in self._moved().items():
             if oid == self._real.refs.get(name, "") or not _carried(name):
                 continue
@@ -111,7 +119,7 @@ class Intake:
                 self.change.refs[name] = oid
             elif not oid:
                 self.notes.append(f"The agent deleted {_short(name)}, which stays as it was.")
-            elif why := await self._take(name, oid):
+            elif why := await self._take(name, oid, forks.get(name, "")):
                 self._park(name, oid, why)
         await self._check_out()
         self._stashes()
@@ -139,7 +147,7 @@ class Intake:
         base, view = self._base.refs, self._view.refs
         return {n: view.get(n, "") for n in sorted({*base, *view}) if base.get(n) != view.get(n)}
 
-    async def _take(self, name: str, oid: str) -> str | None:
+    async def _take(self, name: str, oid: str, fork: str) -> str | None:
         """Plan to move the branch, or say why not."""
         was, now = self._base.refs.get(name), self._real.refs.get(name)
         if not name.startswith(HEADS):
@@ -156,7 +164,6 @@ class Intake:
             return None
         if name not in self.own and not (self._may_advance and name == self._view.head):
             return "it does not work on that branch"
-        fork = (await run(self._clerk, f"git merge-base {now} {oid} || :")).strip()
         if fork != now and now != was:
             if fork == was:
                 variables = {"theirs": now, "ours": oid, "name": _short(name)}
@@ -239,6 +246,8 @@ class Intake:
 
     async def _keep(self, state: State) -> str:
         """A commit of what is staged, if anything is."""
+        if state.index == state.tree:
+            return ""
         return (await run(self._clerk, _KEEP, parent=state.commit, tree=state.index)).strip()
 
     def _stashes(self) -> None:

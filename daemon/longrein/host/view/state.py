@@ -32,9 +32,10 @@ _BROKEN, _BUSY = 65, 75
 
 _LIST = f"""
 [ -z "$view" ] || [ -s objects/info/alternates ] || exit {_BROKEN}
-git rev-parse --git-dir >/dev/null || exit {_BROKEN}
+git rev-parse --git-dir >/dev/null || {{ [ -z "$view" ] || exit {_BROKEN}; exit 1; }}
 echo "head $(git symbolic-ref -q HEAD)"
 git rev-parse -q --verify HEAD | sed 's/^/commit /'
+echo "tree $(git rev-parse -q --verify HEAD: || git hash-object -t tree /dev/null)"
 git for-each-ref --format='ref %(objectname) %(refname)%(if)%(symref)%(then) alias%(end)'
 git rev-list -g refs/stash -- 2>/dev/null | tac | sed 's/^/stash /'
 for name in {" ".join(_UNDER_WAY)}; do [ ! -e $name ] || echo "doing $name"; done
@@ -45,8 +46,16 @@ if [ -f index ]; then
 fi
 GIT_INDEX_FILE=/tmp/index git write-tree --missing-ok 2>/dev/null | sed 's/^/index /'
 """
+# Applies the difference between two trees to the index.
+RESTAGE = r"""
+restage() {
+    git -c core.quotePath diff-tree -r --ignore-submodules=none $1 $2 >/tmp/changes
+    sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\1 \2/' /tmp/changes |
+        git update-index --index-info
+}
+"""
 # The index goes first: if the rest is cut off, the next attempt finds it merely staged.
-_CHANGE = f"""
+_CHANGE = f"""{RESTAGE}
 if [ -n "$index_stamp" ]; then
     ! grep -qsx longrein index.lock || rm index.lock
     [ -z "$view" ] || find index.lock -mmin +10 -delete 2>/dev/null || :
@@ -63,7 +72,9 @@ if [ -n "$index_stamp" ]; then
         [ ! -f index ] || cp index index.next
         (
             export GIT_INDEX_FILE="$PWD/index.next"
-            git read-tree -m -i $old_index $index 2>/dev/null || git read-tree --reset -i $index
+            if [ "$(git config --bool core.sparseCheckout)" = true ]
+            then git read-tree -m -i $old_index $index  # slower, but keeps what is left out
+            else restage $old_index $index; fi
         )
         [ ! -f index ] || touch -r index index.next  # By its time git knows which entries to doubt.
     fi
@@ -101,6 +112,7 @@ class State(Struct, frozen=True):
     head: str = ""  # the ref that is checked out; none if detached
     commit: str = ""  # none before the first
     index: str = ""  # as a tree; none while it has conflicts
+    tree: str = ""  # the commit's
     refs: dict[str, str] = {}
     stash: tuple[str, ...] = ()  # oldest first
     doing: str = ""  # a merge, rebase or the like that is under way
@@ -161,6 +173,7 @@ async def read_state(side: Side) -> State:
         one("head", _REF),
         one("commit", _OID),
         one("index", _OID),
+        one("tree", _OID),
         refs,
         tuple(re.findall(rf"(?m)^stash ({_OID})$", text)),
         _UNDER_WAY.get(one("doing", r"\S+"), ""),

@@ -25,7 +25,7 @@ from longrein.host.view.intake import HEADS, PARKED, VIEW, Intake, mirrored, unf
 from longrein.host.view.state import INWARD, OUTWARD, Busy, Change, Stamps, State
 
 _PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8)
-_TIMEOUT_S = 600
+_VIEW_S, _CLERK_S = 120, 600
 _BEGIN = 'mkdir -p refs; echo "ref: refs/heads/$head" >HEAD'
 _COPY = f"""
 mkdir -p info
@@ -47,15 +47,13 @@ class Sync:
         self._held: Stamps | None = None  # the view, when it was last found in mid-merge
         self.unfinished = ""
 
-    async def take_in(self, checkout: Checkout, branch: str | None) -> list[str]:
-        """Bring the view's work into the repository. `branch` is the worktree's name."""
-        notes: list[str] = []
+    async def take_in(self, checkout: Checkout, branch: str | None, notes: list[str]) -> None:
+        """Bring the view's work in, adding to `notes`. `branch` is the worktree's name."""
         try:
             await _patiently(partial(self._take_in, checkout, branch, notes))
         except Busy:
             await self._take_in(checkout, branch, notes, hold=True)
             raise
-        return notes
 
     async def catch_up(self, checkout: Checkout) -> None:
         """Show the view what the repository holds."""
@@ -86,13 +84,13 @@ class Sync:
         intake_of = partial(
             Intake, self._clerk(checkout), base, own=own, busy=busy, may_advance=not branch
         )
-        await intake_of(view, real).fetch(self._view(checkout))
+        forks = await intake_of(view, real).fetch(self._view(checkout))
         waiting = dict.fromkeys((name for name in real.refs if name.startswith(self._waiting)), "")
         if hold := hold or bool(self.unfinished):
             view, held = _without_checkout(view, base)
             waiting |= {self._waiting + name: oid for name, oid in held.items()}
         intake = intake_of(view, real)
-        await intake.plan()
+        await intake.plan(forks)
         intake.change.refs |= {n: oid for n, oid in waiting.items() if real.refs.get(n, "") != oid}
         if intake.change:
             await state.make(self._clerk(checkout), intake.change, real, real_stamps.index)
@@ -181,7 +179,7 @@ class Sync:
 
         async def call(argv: list[str], stdin: bytes) -> Result:
             job = Job(argv, self._sandboxes.options(mounts, "/", env))
-            return await self._spawner.call(job, stdin=stdin, timeout_s=_TIMEOUT_S)
+            return await self._spawner.call(job, stdin=stdin, timeout_s=_VIEW_S)
 
         return call
 
@@ -190,7 +188,7 @@ class Sync:
         mounts = ["--ro-bind", str(folder.git), VIEW, "--ro-bind", str(folder.outward), OUTWARD]
         mounts += writable(folder.inward, INWARD)
         return lambda argv, stdin: self._git.clerk(
-            checkout.path, argv, stdin=stdin, mounts=mounts, timeout_s=_TIMEOUT_S
+            checkout.path, argv, stdin=stdin, mounts=mounts, timeout_s=_CLERK_S
         )
 
 
@@ -221,8 +219,8 @@ async def _patiently(step: Callable[[], Awaitable[None]]) -> None:
     await step()
 
 
-def _checked_out(side: State) -> tuple[str, str, str]:
-    return side.head, side.commit, side.index
+def _checked_out(side: State) -> tuple[str, str, str, str]:
+    return side.head, side.commit, side.index, side.tree
 
 
 def _without_checkout(view: State, base: State) -> tuple[State, dict[str, str]]:
