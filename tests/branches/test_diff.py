@@ -25,7 +25,7 @@ async def test_every_kind_of_change_is_listed_and_shown(world, people):
     assert "No changes." in (await world.command("/diff")).text
 
     world.sh(r"""echo more >>README; git mv old 'new name'; rm gone; printf '\0\1' >logo.png
-        echo '<b>$(id)' >"$(printf -- '-*\377\n.py')"; echo >x.log""")
+        echo '<b>$(id)' >"$(printf -- '-*\377\n.py')"; echo >x.log; git init -q lib""")
     index = (world.shop / ".git/index").read_bytes()
     listing = await world.command("/diff")
     assert "5 files changed · +2 -1" in listing.text

@@ -13,6 +13,7 @@ from longrein.host.git import INERT, Checkout, checkout_at, config_variables
 from longrein.host.host import Host
 from longrein.host.sandbox import read_only, writable
 from longrein.host.spawn import Job
+from longrein.host.worktrees import Worktree, worktrees_folder
 
 _TIMEOUT_S = 600
 _STORE = "/run/longrein/store"
@@ -24,15 +25,18 @@ class Scripts:
     def __init__(self, host: Host) -> None:
         self._host, self._git = host, host.worktrees.git
 
-    async def look(self, folder: Path, script: str, args: Sequence[str], *, write: bool) -> Result:
-        mounts = writable(folder) if write else read_only([folder])
-        return await self._call(folder, script, args, mounts, {})
+    async def look(
+        self, worktree: Worktree, script: str, args: Sequence[str], *, write: bool
+    ) -> Result:
+        return await self._call(worktree.path, script, args, _files(worktree, write=write), {})
 
-    async def keep(self, folder: Path, script: str, args: Sequence[str], *, write: bool) -> Result:
-        store = self._store(folder)
+    async def keep(
+        self, worktree: Worktree, script: str, args: Sequence[str], *, write: bool
+    ) -> Result:
+        store = self._store(worktree.path)
         store.mkdir(mode=0o700, parents=True, exist_ok=True)
-        mounts = (writable(folder) if write else read_only([folder])) + writable(store, _STORE)
-        return await self._call(folder, script, args, mounts, {"STORE": _STORE})
+        mounts = _files(worktree, write=write) + writable(store, _STORE)
+        return await self._call(worktree.path, script, args, mounts, {"STORE": _STORE})
 
     async def furnish(self, root: Path, folder: Path, script: str, args: Sequence[str]) -> Result:
         mounts = read_only([root]) + writable(folder) + read_only([folder / ".git"])
@@ -89,6 +93,13 @@ class Scripts:
         ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
         job = Job(_bash(script, args), [*options, *ids])
         return await self._host.spawner.call(job, timeout_s=_TIMEOUT_S)
+
+
+def _files(worktree: Worktree, *, write: bool) -> list[str]:
+    """The checkout, without the other worktrees that lie inside it."""
+    path, others = worktree.path, worktrees_folder(worktree.project)
+    hidden = ["--tmpfs", str(others)] * (path in others.parents and others.is_dir())
+    return (writable(path) if write else read_only([path])) + hidden
 
 
 def _bash(script: str, args: Sequence[str]) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from longrein.api.errors import UserError
@@ -11,7 +10,7 @@ from longrein.api.jobs import Result
 from longrein.api.repositories import Checkout
 from longrein.api.work import Context
 from longrein.host.scripts import Scripts
-from longrein.host.worktrees import checkout_of, identity
+from longrein.host.worktrees import Worktree, checkout_of, identity
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -33,22 +32,22 @@ class UseRepositories:
         return [Context(project, worktree.branch) for worktree in found]
 
     async def look(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
-        return await self._scripts.look(self._folder(context), script, args, write=write)
+        return await self._scripts.look(self._existing(context), script, args, write=write)
 
     async def keep(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
-        return await self._scripts.keep(self._folder(context), script, args, write=write)
+        return await self._scripts.keep(self._existing(context), script, args, write=write)
 
     async def furnish(self, context: Context, script: str, *args: str) -> Result:
-        root = self._folder(Context(context.project))
-        return await self._scripts.furnish(root, self._folder(context), script, args)
+        root = self._existing(Context(context.project)).path
+        return await self._scripts.furnish(root, self._existing(context).path, script, args)
 
     async def change(self, context: Context, script: str, *args: str, stdin: bytes = b"") -> Result:
-        return await self._scripts.change(self._folder(context), script, args, stdin)
+        return await self._scripts.change(self._existing(context).path, script, args, stdin)
 
     async def trusted(
         self, context: Context, argv: Sequence[str], *, timeout_s: float = 120
     ) -> Result:
-        root = self._folder(Context(context.project))
+        root = self._existing(Context(context.project)).path
         return await self._host.worktrees.git.trusted(root, argv, timeout_s=timeout_s)
 
     async def remove(self, context: Context) -> list[str]:
@@ -63,8 +62,8 @@ class UseRepositories:
                 current.set(scope, fresh.id)
         return notes
 
-    def _folder(self, context: Context) -> Path:
+    def _existing(self, context: Context) -> Worktree:
         worktree = self._projects.worktree(context)
         if not checkout_of(worktree):
             raise UserError(f"There is no git checkout at {worktree.path}.", hint="See /branches.")
-        return worktree.path
+        return worktree

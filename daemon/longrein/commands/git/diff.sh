@@ -8,6 +8,7 @@ options=() revisions=() paths=() before=
 if [ "$kind" = trees ]; then
     revisions=("${words[@]}")
 elif [ "$kind" = branch ]; then
+    find_base
     revisions=("$(fork_point)")
 else
     for word in "${words[@]}"; do

@@ -64,7 +64,8 @@ async def measure(use: Invocation, context: Context) -> Figures:
     args = (configured_base(use, context), context.branch or "")
     result = await use.jobs.git.look(context, script("standing", "measure"), *args)
     found = records(output(result, f"read {context}"))
-    commits, loose, [head] = found.get("commit", []), found.get("loose", []), found["head"]
+    commits, [head] = found.get("commit", []), found["head"]
+    loose = sorted({name.rstrip("/") for name in found.get("loose", ())})
     [own] = found.get("own", [head])
     accepted = use.memory("pulls").get(str(context), {}).get("merged")
     figures = Figures(

@@ -13,6 +13,7 @@ from longrein.commands.git.shared import existing, output, records, script
 from longrein.commands.git.snapshots import Size
 
 _SURVEY = r"""
+find_base
 printf 'base %s\0head %s\0here %s\0' "$base" "$head" "${here#refs/heads/}"
 printf 'local %s\0' "$(git rev-parse -q --verify "refs/heads/$base")"
 printf 'remote %s\0' "$(git rev-parse -q --verify "refs/remotes/origin/$base")"

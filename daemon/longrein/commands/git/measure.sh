@@ -1,4 +1,5 @@
 # How the worktree stands to its base. $1 is the branch that it is named for.
+find_base
 with_untracked
 fork=$(fork_point)
 printf 'base %s\0head %s\0size %s\0' "$base" "$head" "$(git diff -M --shortstat "$fork" --)"

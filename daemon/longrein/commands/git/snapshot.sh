@@ -12,7 +12,7 @@ seed() (
         person ls-files -z -- . ':(exclude,attr:!text !crlf !eol !filter !ident !working-tree-encoding)'
         git ls-files -zvs | sed -znE '/^(H 1[02])/!s/^[^\t]*\t//p'
     } | git update-index -z --force-remove --stdin || return 1
-    git update-index -q --refresh >/dev/null || :
+    git update-index -q --index-version 4 --refresh >/dev/null || :
     cp -p /tmp/seed "$GIT_DIR/index.new" && mv "$GIT_DIR/index.new" "$GIT_DIR/index"
 )
 
@@ -37,36 +37,45 @@ differs() {
     ! cmp -s "$1" "$2" && cp "$1" "$2"
 }
 
+# A tracked file counts even if a rule ignores it.
+list_forced() {
+    person ls-files -zcis --exclude-standard | sed -zn '/^1[02][0-9]* [0-9a-f]* 0\t/p' >/tmp/forced
+}
+
+read_person() {
+    printf 'head %s\0ref %s\0' "$(person rev-parse -q --verify HEAD)" "$(person symbolic-ref -q HEAD)"
+    [ ! -s "$STORE/staged" ] || return 0
+    list_forced
+    staged_tree >"$STORE/staged"
+}
+
 [ -e "$GIT_DIR/index" ] || seed 2>/dev/null || :
 if differs "$COMMON/info/exclude" "$GIT_DIR/info/exclude"; then : >"$STORE/rules-changed"; fi
 if differs "$real/index" "$STORE/index"; then rm -f "$STORE/staged"; fi
+read_person &
+reading=$!
 sweep
+wait $reading
 
 # What has become ignored leaves only between turns, or it would look deleted by one.
-: >/tmp/ignored
 if [ -z "$began" ] && [ -e "$STORE/rules-changed" ]; then
     git ls-files -zci --exclude-standard >/tmp/ignored
     if [ -s /tmp/ignored ]; then
-        rm -f "$STORE/tree" "$STORE/staged"
+        rm -f "$STORE/tree"
         git update-index -z --force-remove --stdin </tmp/ignored
+        list_forced
     fi
     rm "$STORE/rules-changed"
 fi
-if [ ! -s "$STORE/staged" ]; then
-    # A tracked file counts even if a rule ignores it.
-    person ls-files -zcis --exclude-standard | sed -zn '/^1[02][0-9]* [0-9a-f]* 0\t/p' >/tmp/forced
-    if [ -s /tmp/forced ]; then
-        rm -f "$STORE/tree"
-        git update-index -z --index-info </tmp/forced
-        sweep
-    fi
-    staged_tree >"$STORE/staged"
+if [ -s /tmp/forced ]; then
+    rm -f "$STORE/tree"
+    git update-index -z --index-info </tmp/forced
+    sweep
 fi
 [ -s "$STORE/tree" ] || git write-tree --missing-ok >"$STORE/tree"
 
 tree=$(<"$STORE/tree")
 printf 'tree %s\0staged %s\0' "$tree" "$(<"$STORE/staged")"
-printf 'head %s\0ref %s\0' "$(person rev-parse -q --verify HEAD)" "$(person symbolic-ref -q HEAD)"
 if [ -n "$began" ] && [ "$began" != "$tree" ]; then
     printf 'size %s\0' "$(git diff-tree -r -M --shortstat "$began" "$tree")"
 fi

@@ -1,20 +1,25 @@
-# $1 is the configured base. Sets `base` to its name, and `tips` to its local branch and origin's,
-# as far as they exist and are not what is checked out here.
-default=$(git symbolic-ref -q --short refs/remotes/origin/HEAD || :)
-here=$(git symbolic-ref -q HEAD || :)
-tips=()
-for base in ${1:-$default $(git --git-dir="$COMMON" branch --show-current) master main}; do
-    base=${base#origin/}
-    found=
-    for ref in "refs/heads/$base" "refs/remotes/origin/$base"; do
-        git show-ref -q --verify "$ref" || continue
-        found=yes
-        [ "$ref" = "$here" ] || tips+=("$ref")
-    done
-    [ -z "$found" ] || break
-done
+# $1 is the configured base.
+configured=$1
 shift
 head=$(git rev-parse -q --verify HEAD || :)
+
+# Sets `base` to its name, and `tips` to its local branch and origin's, as far as they exist and
+# are not `here`, the branch that is checked out.
+find_base() {
+    local default ref found=
+    default=$(git symbolic-ref -q --short refs/remotes/origin/HEAD || :)
+    here=$(git symbolic-ref -q HEAD || :)
+    tips=()
+    for base in ${configured:-$default $(git --git-dir="$COMMON" branch --show-current) master main}; do
+        base=${base#origin/}
+        for ref in "refs/heads/$base" "refs/remotes/origin/$base"; do
+            git show-ref -q --verify "$ref" || continue
+            found=yes
+            [ "$ref" = "$here" ] || tips+=("$ref")
+        done
+        [ -z "$found" ] || break
+    done
+}
 
 # The last commit, or the empty tree before the first.
 last() { echo "${head:-$(git hash-object -t tree /dev/null)}"; }

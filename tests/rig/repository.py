@@ -1,0 +1,51 @@
+"""A project and the daemon's scripts on it, without a daemon."""
+
+import os
+import subprocess
+from types import SimpleNamespace
+
+from longrein.api.work import Context
+from longrein.bridge.use.repositories import UseRepositories
+from longrein.commands.git import snapshots
+from longrein.host.worktrees import locate
+
+HERE = Context("shop")
+
+
+class Repository:
+    def __init__(self, machine):
+        machine.write(".gitconfig", "[user]\nname = Owner\nemail = owner@example.org\n")
+        machine.write(".config/git/ignore", "*.private\n")
+        self.machine, self.root = machine, machine.home / "src/shop"
+        machine.project()
+        [project] = machine.projects.values()
+        projects = SimpleNamespace(worktree=lambda context: locate(project, context.branch))
+        self.git = UseRepositories(SimpleNamespace(projects=projects, host=machine.host))
+        self.sh("git init -qb main")
+
+    def sh(self, script):
+        done = subprocess.run(["sh", "-ec", script], cwd=self.root, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode(errors="replace")
+
+    def paths(self):
+        every = sorted(self.root.rglob("*"))
+        return [p for p in every if ".git" not in p.parts and (p.is_symlink() or p.is_file())]
+
+    def state(self):
+        def read(p):
+            return os.readlink(p) if p.is_symlink() else (p.read_bytes(), p.stat().st_mode & 0o100)
+
+        git = self.sh("git symbolic-ref HEAD; git rev-parse -q --verify HEAD || :; git ls-files -s")
+        return {str(p.relative_to(self.root)): read(p) for p in self.paths()}, git
+
+    async def turn(self, work):
+        before, _ = await snapshots.take(self.git, HERE)
+        work() if callable(work) else self.sh(work)
+        return before, (await snapshots.take(self.git, HERE, before))[0]
+
+    async def undo(self, step):
+        return await snapshots.restore(self.git, HERE, step[1], step[0], back=True)
+
+    async def redo(self, step):
+        return await snapshots.restore(self.git, HERE, *step, back=False)
