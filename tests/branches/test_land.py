@@ -79,6 +79,7 @@ async def test_only_what_was_checked_lands_and_nothing_is_harmed(world, people, 
     assert "main has all of it already" in (await offer(world, "empty", people[1])).text
     assert "no branch to land" in (await world.command("/land /shop", people[2])).text
     assert "no remote named origin" in (await world.command("/push @late", people[2])).text
+    assert "Usage: /land" in (await world.command("/land late", people[3])).text
     assert "has no worktree" in (await world.command("/land @nope", people[2])).text
 
     card = await offer(world, "late")

@@ -8,7 +8,7 @@ from longrein.api.messages import Button
 from longrein.api.text import bold, count, join, lines
 from longrein.api.work import Context
 from longrein.commands.git import figures, landing, remote, removal
-from longrein.commands.git.shared import aim, busy, button, context_of, existing, label, turner
+from longrein.commands.git.shared import aim_only, busy, button, context_of, existing, label, turner
 
 PAGE = 8
 _PRUNED_AT_ONCE = 30  # as many as a message can name
@@ -20,9 +20,7 @@ class Branches(Command):
     slow = True
 
     async def run(self, use: Invocation) -> None:
-        context, rest = aim(use)
-        if rest:
-            raise UserError("/branches takes only a project.", hint="Usage: /branches [/project]")
+        context = aim_only(use, "/branches [/project]")
         project = Context(context.project)
         existing(use, project)
         worktrees, stale = use.jobs.git.worktrees(project.project), ""

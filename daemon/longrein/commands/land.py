@@ -16,7 +16,7 @@ from longrein.commands.git import checks, figures, landing, overview, remote, re
 from longrein.commands.git.landing import Survey
 from longrein.commands.git.shared import (
     Card,
-    aim,
+    aim_only,
     busy,
     button,
     context_of,
@@ -42,9 +42,7 @@ class Land(Command):
         self._finishing: set[Context] = set()
 
     async def run(self, use: Invocation) -> None:
-        context, rest = aim(use)
-        if rest:
-            raise UserError("/land takes only a branch.", hint="Usage: /land [/project] [@branch]")
+        context = aim_only(use, "/land [/project] [@branch]")
         await self.resume(use, "open", str(context))
 
     async def resume(self, use: Invocation, *args: str) -> None:

@@ -7,7 +7,7 @@ from longrein.api.work import Context
 from longrein.commands.git import landing, remote
 from longrein.commands.git.shared import (
     Card,
-    aim,
+    aim_only,
     button,
     context_of,
     existing,
@@ -28,9 +28,7 @@ class Push(Command):
     slow = True
 
     async def run(self, use: Invocation) -> None:
-        context, rest = aim(use)
-        if rest:
-            raise UserError("/push takes only a branch.", hint="Usage: /push [/project] [@branch]")
+        context = aim_only(use, "/push [/project] [@branch]")
         await self.resume(use, "branch", str(context))
 
     async def resume(self, use: Invocation, *args: str) -> None:

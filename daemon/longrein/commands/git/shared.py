@@ -48,6 +48,13 @@ def aim(use: Invocation) -> tuple[Context, str]:
     raise UserError("No project is chosen here.", hint="Pick one with /projects.")
 
 
+def aim_only(use: Invocation, usage: str) -> Context:
+    context, rest = aim(use)
+    if rest:
+        raise UserError(f"“{label(rest, 60)}” is no /project or @branch.", hint=f"Usage: {usage}")
+    return context
+
+
 def existing(use: Invocation, context: Context) -> Checkout:
     if checkout := use.jobs.git.checkout(context):
         return checkout
