@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from rig.engines import use_engines
+from rig.engines import load, use_engines
 from rig.model_api import Error
 from rig.terminal_agent import terminal
 
@@ -50,12 +50,26 @@ async def test_a_stored_key_outranks_the_environment_of_which_nothing_else_is_us
     assert "key-stored" not in world.log and "key-from-env" not in world.log
 
 
+@pytest.mark.parametrize("known_to", ["the login's shell", "the daemon"])
+async def test_a_gateways_key_goes_to_the_gateway(world, known_to):
+    world.config["engines"]["claude"]["env"] = {}
+    world.write_config()
+    plain, gateway = world.env, world.env | {"ANTHROPIC_BASE_URL": world.api.url}
+    world.env, later = (plain, gateway) if known_to == "the daemon" else (gateway, plain)
+    done = await world.cli("login", "claude", "--api-key", stdin="gateway-key")
+    assert ("ANTHROPIC_BASE_URL" in done.stdout) == (known_to != "the daemon")
+    world.env = later
+    await world.start()
+    await world.turn("SAY hello")
+    assert world.api.requests[-1].headers["x-api-key"] == "gateway-key"
+
+
 @pytest.mark.parametrize("engine", ["codex", "gemini"])
 async def test_an_api_key_reaches_the_engines_own_provider(world, engine):
     use_engines(world, engine)
     table = world.config["engines"][engine]
-    table["args"] = ["-c", f'openai_base_url="{world.api.url}/v1"'] if engine == "codex" else []
-    table["env"] = {"GOOGLE_GEMINI_BASE_URL": world.api.url}
+    table["args"] = []
+    table["env"] = {load(engine).state.url_variable: world.api.url}
     await world.start()
     await world.cli("login", engine, "--api-key", stdin="key-stored\n")
     assert (await world.turn(f"/{engine} SAY hello")).text.startswith("done")
@@ -101,7 +115,9 @@ async def test_opencodes_own_login_is_kept_apart_from_the_terminals(world):
     login_program(world, "opencode", "exit 0")
     with terminal(world, "login", "opencode") as abandoned:
         await abandoned.shows("The login did not finish")
+    await world.cli("login", "opencode", "--variable", "GROQ_API_KEY", stdin="another")
     assert "openrouter" in stored(world, "opencode")["file"]
+    assert stored(world, "opencode")["variables"] == {"GROQ_API_KEY": "another"}
 
 
 def tokens(number):
@@ -152,9 +168,8 @@ async def test_two_projects_share_a_rotating_login_and_only_tokens_pass_between_
     with token_server() as (port, offered):
         use_engines(world, "codex")
         table = world.config["engines"]["codex"]
-        table["args"][-1] = table["args"][-1].replace(
-            'env_key="MOCK_KEY"', "requires_openai_auth=true"
-        )
+        swap = 'env_key="MOCK_KEY"', "requires_openai_auth=true"
+        table["args"] = [arg.replace(*swap) for arg in table["args"]]
         table["args"] += ["-c", f'chatgpt_base_url="{world.api.url}"']
         table["env"] = {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"http://127.0.0.1:{port}/token"}
         world.config["sandbox"]["allow_hosts"].append(f"127.0.0.1:{port}")

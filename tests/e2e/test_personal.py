@@ -112,6 +112,9 @@ async def test_claude_code_has_the_persons_set_up_without_its_secrets(world):
 
     seen = await shell(world, "", "env; grep -Rsh --exclude-dir=projects 'hidden[-]' ~; true")
     assert "BASH_MAX_TIMEOUT_MS=654321" in seen and "hidden-" not in seen
+    assert (
+        world.sh("grep -Rsho 'hidden[-][a-z]*' ~/.claude ~/.claude.json | sort -u").count("\n") > 7
+    )
     files = "CLAUDE.md settings.json commands/new.md skills/new skills/linked/SKILL.md"
     refused = await shell(world, "", f"for f in {files}; do echo >>~/.claude/$f; done; true")
     assert refused.count("Read-only file system") == 5
@@ -148,7 +151,10 @@ async def test_a_run_leaves_nothing_for_another_project_or_the_terminal(world):
     await world.until(lambda: list(world.home.glob(".claude/projects/*/*.jsonl")))
     identity = (world.home / ".gitconfig").read_text()
 
-    assert await shell(world, "/blog", "grep -Rsl 'planted[-]in' ~ /tmp | wc -l") == "0"
+    search = "grep -Rsl 'planted[-]in' ~ /tmp"
+    found = await shell(world, "/shop", search)
+    assert ".jsonl" in found and ".cache/x" in found
+    assert await shell(world, "/blog", f"{search} | wc -l") == "0"
     assert "planted-in" not in sent(world)
     assert not (world.home / "src/blog/hooked").exists()
     await world.turn("/shop @other SAY ok")
@@ -202,6 +208,7 @@ async def test_the_other_engines_have_theirs(world, engine):
     await world.start()
     seen = await shell(world, f"/{engine}", "echo found $(grep -Rsl 'hidden[-]' ~ | wc -l) files")
     assert "found 0 files" in seen
+    assert int(world.sh("grep -Rsl --exclude-dir=state 'hidden[-]' ~ | wc -l")) >= 2
     for part in ("instructions-are-there", "settings-are-there", "plain/SKILL.md"):
         assert part in sent(world)
     assert f"your {engine} set-up: MCP server mail" in (await world.command("/status")).text

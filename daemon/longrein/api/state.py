@@ -25,6 +25,7 @@ class Login(Struct, frozen=True, kw_only=True):
     advice: str = ""  # shown first
     file: str | None = None  # the JSON file that it leaves; without one, it prints a token
     rotating: frozenset[str] = frozenset()  # the keys in `file` that a refresh changes
+    per_provider: bool = False  # a new login joins the earlier ones, as a key of `file`
     from_key: Callable[[str], Document] | None = None  # `file`, if it takes a key only from there
 
 

@@ -12,7 +12,7 @@ from longrein.config.engine import EngineSettings
 from longrein.config.load import load
 from longrein.config.paths import Paths
 from longrein.host.interactive import run_login
-from longrein.host.logins import Logins
+from longrein.host.logins import Logins, inherited
 from longrein.host.programs import find_program
 from longrein.plugins.registry import Plugins
 
@@ -39,7 +39,10 @@ def log_in(
                 f"{engine.title} needs the name of the variable that takes the key.",
                 hint=f"For example: longrein login {engine.id} --variable ANTHROPIC_API_KEY",
             )
-        logins.store(engine, {variable: _secret(f"API key ({variable})")})
+        gateway = inherited(state.url_variable)
+        logins.store(engine, gateway | {variable: _secret(f"API key ({variable})")})
+        for name in gateway:
+            click.echo(f"The key will go to this shell's {name}, which is stored with it.")
         return
     if not sys.stdin.isatty():
         raise UserError(

@@ -72,7 +72,9 @@ class _Transcripts(Transcripts):
 def _config(needs: Needs) -> Adapted:
     adapted = without_secrets(needs, drop=_DROPPED, mcp="mcp_servers")
     trust = {folder: {"trust_level": "trusted"} for folder in sorted(needs.trusted)}
-    return Adapted(adapted.document | {"projects": trust}, adapted.left_out)
+    # Codex 0.177 ignores the variable, and would send a gateway's key to the vendor.
+    gateway = {"openai_base_url": url} if (url := needs.env.get("OPENAI_BASE_URL")) else {}
+    return Adapted(adapted.document | gateway | {"projects": trust}, adapted.left_out)
 
 
 STATE = State(

@@ -13,6 +13,7 @@ STATE = State(
         args=("auth", "login"),
         file=".local/share/opencode/auth.json",
         rotating=frozenset({"access", "refresh", "expires"}),
+        per_provider=True,
     ),
     personal=(
         *(".config/opencode/*.md", ".agents/skills", ".claude/CLAUDE.md", ".claude/skills"),

@@ -66,6 +66,7 @@ STATE = State(
         advice="Pi will open. Type /login, follow it, then type /quit.",
         file=".pi/agent/auth.json",
         rotating=frozenset({"access", "refresh", "expires"}),
+        per_provider=True,
     ),
     personal=(
         ".pi/agent/*.md",

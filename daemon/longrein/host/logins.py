@@ -47,11 +47,16 @@ class Logins:
 
     def variables(self, engine: Engine) -> dict[str, str]:
         """What `longrein login` stored, else the engine's own variables from our environment."""
-        if stored := self.stored(engine.id):
-            return stored.variables | {"LONGREIN_LOGIN": stored.id}
         state = engine.state
-        names = (state.key_variable, state.token_variable, state.url_variable)
-        return {name: os.environ[name] for name in names if name and os.environ.get(name)}
+        if not (stored := self.stored(engine.id)):
+            return inherited(state.key_variable, state.token_variable, state.url_variable)
+        # A key may be a gateway's. The token of a subscription goes only to its vendor.
+        gateway = (
+            inherited(state.url_variable)
+            if stored.variables.keys() - {state.token_variable}
+            else {}
+        )
+        return gateway | stored.variables | {"LONGREIN_LOGIN": stored.id}
 
     def source(self, engine: Engine, settings: EngineSettings) -> str | None:
         """Where its login comes from, in words, or None. The vendor is not asked if it is good."""
@@ -68,6 +73,10 @@ class Logins:
         self, engine: Engine, variables: dict[str, str], file: Document | None = None
     ) -> None:
         login = engine.state.login or Login()
+        self.reconcile(engine.id)
+        if login.per_provider and (variables or file) and (earlier := self.stored(engine.id)):
+            variables = earlier.variables | variables
+            file = (earlier.file or {}) | (file or {}) or None
         stored = Stored(
             id=secrets.token_hex(8),
             variables=variables,
@@ -145,6 +154,10 @@ class Logins:
             yield folder / "lent"
         finally:
             os.close(fd)
+
+
+def inherited(*names: str | None) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name and os.environ.get(name)}
 
 
 def _refreshed(master: Document, handed: Document, copy: Any, rotating: frozenset[str]) -> Document:
