@@ -266,3 +266,17 @@ async def test_a_planted_pointer_does_not_make_a_folder_a_worktree(desk):
         await desk.use("x/y")
     with pytest.raises(UserError):
         await desk.agent("true")
+
+
+async def test_a_link_in_place_of_the_persons_ignore_file_is_not_followed(desk):
+    (desk.home / "secret").write_text("hidden\n")
+    desk.person("git config core.excludesFile ignored")
+    await desk.use()
+    look = "cat $(git config core.excludesFile)"
+    await desk.turn(f"ln -s {desk.home}/secret ignored")
+    await desk.turn(look)
+    assert desk.said == ""
+
+    desk.person("cp --remove-destination ~/secret ignored")
+    await desk.turn(look)
+    assert desk.said == "hidden"

@@ -71,7 +71,8 @@ def checkout_at(path: Path) -> Checkout | None:
 def read(path: Path) -> str:
     """One of git's small files, or nothing."""
     with suppress(OSError):
-        return os.fsdecode(path.read_bytes()).rstrip("\n")
+        if path.is_file():
+            return os.fsdecode(path.read_bytes()).rstrip("\n")
     return ""
 
 

@@ -198,7 +198,8 @@ class Views:
                 await run_sync(folder.create, record, checkout, config)
                 view = self._open[path] = self._sync(folder, record)
                 self._notes[path] += read(checkout.gitdir / NOTE).splitlines() if checkout else []
-            view.folder.give(checkout, config, await self._git.ignore_file(path))
+            ignore = self._sandboxes.masks().resolve(str(await self._git.ignore_file(path)))
+            view.folder.give(checkout, config, read(Path(ignore)) if ignore else "")
             return view
 
     async def _take_in(self, worktree: Worktree, view: Sync) -> None:

@@ -87,7 +87,7 @@ class Folder:
         shutil.copytree(self.seed, self.git)
         self.save(record)
 
-    def give(self, checkout: Checkout | None, config: Config, ignore_file: Path) -> None:
+    def give(self, checkout: Checkout | None, config: Config, ignored: str) -> None:
         """Bring the settings up to date. No credential is among them."""
         hooks = dict(config).get("core.hookspath", "/")
         rows = [(key, _without_login(value)) for key, value in config if _CARRIED.fullmatch(key)]
@@ -102,7 +102,7 @@ class Folder:
             rows.append(("core.checkstat", "minimal"))
         _replace(self.given / "config", _render(rows))
         _replace(self.given / "identity", _render([r for r in rows if r[0].startswith("user.")]))
-        _replace(self.given / "ignore", os.fsencode(read(ignore_file)))
+        _replace(self.given / "ignore", os.fsencode(ignored))
         for name in COPIED:
             text = read(real_file(checkout, name)) if checkout else ""
             _replace(self.given / Path(name).name, os.fsencode(text and f"{text}\n"))

@@ -36,7 +36,8 @@ def commands(config: Config, root: Path) -> list[Path]:
 def digests(config: Config, root: Path) -> dict[str, int]:
     found = {}
     for path in commands(config, root):
-        files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+        below = os.walk(path) if os.path.realpath(path) == str(path) else ()
+        files = [Path(folder, name) for folder, _, names in below for name in names]
         marks = [stamp(file) for file in sorted(files) or [path]]
         found[str(path.relative_to(root))] = crc32(repr(marks).encode())
     return found
