@@ -183,3 +183,15 @@ def test_only_the_footer_at_the_end_counts():
     [part] = final("ctx: other @evil").parts
     assert read_footer(part.text) == (Context("shop", "fix/login"), "claude --resume abcd")
     assert read_footer("ctx: other\nmore\nand more") is None
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "|a" * 1000 + "|\n" + "|-" * 1000 + "|\n" + "a\n" * 2900,
+        f"|{'h' * 4000}|\n|-|\n" + "a\n" * 2900,
+    ],
+    ids=["many columns", "long head"],
+)
+def test_a_table_never_grows_far_past_its_source(source):
+    assert render(source).text.strip() == source.strip()

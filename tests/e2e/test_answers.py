@@ -112,3 +112,19 @@ async def test_the_final_can_be_an_edit_without_a_resume_line(world):
     await world.say("/shop")
     assert (await world.turn("reply", reply_to=final.id)).text.endswith("ctx: shop @fix")
     assert not [event for event in world.tg.log if event.method == "delete"]
+
+
+async def test_a_message_that_is_refused_is_reported_and_holds_up_no_other(world):
+    world.use_stand_in()
+    await world.start()
+    world.tg.fail_next(3, method="SendMedia", error=(403, "CHAT_SEND_DOCS_FORBIDDEN"))
+    await world.say("/bash seq 2000")
+    excuse = await world.sees("could not deliver")
+    assert "output.txt" in excuse.text and "CHAT_SEND_DOCS_FORBIDDEN" in excuse.text
+    await world.say("later\nSLEEP 600")
+    live = await world.sees("later")
+    await world.tap(live, "Stop")
+    await world.until(lambda: live.deleted)
+    await world.say("/status")
+    await world.until(lambda: any(m.document for m in world.tg.bot_messages(OWNER)))
+    assert world.tg.bot_messages(OWNER, "could not deliver") == [excuse]

@@ -62,6 +62,7 @@ async def test_a_turn_that_waits_for_a_person_frees_its_place_and_stop_closes_it
     asked = await world.say("go")
     card = await world.sees("Tap an answer")
     assert "beside" in (await world.turn("@side SAY beside")).text
+    assert "answer that first" in (await world.command("/shop @main SAY later")).text
     await world.say("/cancel", reply_to=asked)
     assert (await world.final(asked)).text.startswith("cancelled")
     await world.until(lambda: "No longer needed" in card.text and not card.buttons)

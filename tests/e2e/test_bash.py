@@ -28,3 +28,11 @@ async def test_output_is_live_and_stop_ends_it(world):
 
     await world.say("/bash yes")
     await world.sees("stopped at 20 MiB")
+
+
+async def test_cancel_stops_it_and_output_keeps_its_lines(world):
+    await world.start()
+    await world.say(r"/bash printf 'kept\r\r\n1%%\r2%%\n'; sleep 604")
+    await world.sees("\n2%")
+    await world.say("/cancel")
+    assert "\nkept\n2%\n" in (await world.sees("stopped · ")).text

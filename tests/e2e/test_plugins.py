@@ -82,3 +82,38 @@ async def test_broken_and_colliding_plugins_are_reported_and_the_rest_run(world)
     assert "no luck" in (await world.command("/help")).text and "no luck" in world.log
     assert (await world.command("/todos")).text == "None."
     assert "Nothing is running" in (await world.command("/cancel")).text
+
+
+CARELESS = """
+from longrein.api.command import Command
+from longrein.api.messages import Button
+from longrein.api.turns import Addition, Hook
+
+class Careless(Hook):
+    async def after(self, use, turn):
+        if "button" in turn.request.text:
+            return Addition(buttons=((Button("No call", object()),),))
+
+class Chatty(Command):
+    id, description = "chatty", "Say too much"
+
+    async def run(self, use):
+        use.chat.send("word " * 100_000)
+"""
+
+
+async def test_a_careless_plugin_loses_no_answer_and_floods_no_chat(world):
+    points = 'chatty = "longrein_extras.careless:Chatty"\n[project.entry-points."longrein.hooks"]\n'
+    points += 'careless = "longrein_extras.careless:Careless"\n'
+    pyproject = FILES["pyproject.toml"] + points
+    install(world, FILES | {"pyproject.toml": pyproject, "longrein_extras/careless.py": CARELESS})
+    world.use_stand_in()
+    await world.start()
+    for prompt in ("a bad button", "no addition"):
+        final = await world.turn(prompt)
+        assert prompt in final.text and "failed inside longrein" in final.text
+    asked = await world.say("/chatty")
+    [file] = await world.until(lambda: [m.document for m in world.replies(asked) if m.document])
+    assert file.data.decode() == "word " * 100_000 and len(world.replies(asked)) == 2
+    assert "Traceback" in world.log
+    (world.root / "daemon.log").write_text("")

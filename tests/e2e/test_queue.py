@@ -14,6 +14,7 @@ async def test_a_worktree_runs_one_turn_at_a_time_and_others_run_beside_it(world
     blocker = await world.say("busy\nSLEEP 600")
     await world.sees("busy")
     first, dropped, last = [await world.say(f"MARK order {word}") for word in ("a", "b", "c")]
+    await world.until(lambda: world.replies(last))
     elsewhere = await world.say("MARK order d", other)
     note = (await world.until(lambda: world.replies(dropped)))[0]
     assert note.text.startswith("queued") and "queued" in (await world.sees("queued", other)).text
@@ -108,3 +109,18 @@ async def test_warm_agents_are_limited_in_number_and_time(world, setting, warm):
     await world.until(lambda: world.metrics()["longrein_agents"] == warm)
     resumed = await world.turn("again", reply_to=first.id)
     assert resumed.text.splitlines()[-2:] == first.text.splitlines()[-2:]
+
+
+async def test_cancel_leaves_the_turn_alone_when_it_answers_a_request_for_text(world):
+    world.use_stand_in()
+    await world.start()
+    await world.say("busy\nSLEEP 600")
+    await world.sees("busy")
+    browser = await world.command("/projects")
+    await world.tap(browser, "Browse")
+    await world.tap(browser, "New folder")
+    await world.say("/cancel")
+    await world.until(lambda: world.tg.bot_messages(OWNER, "ancelled"))
+    await world.say("/new")
+    status = await world.command("/status")
+    assert "1 turn of other conversations" in status.text

@@ -15,7 +15,7 @@ from longrein.api.messages import Place
 from longrein.api.scope import Choice, EngineInfo
 from longrein.api.text import Rich
 from longrein.api.transport import Transport
-from longrein.api.work import Context, Conversation, Turn
+from longrein.api.work import Context, Conversation
 from longrein.bridge.asks import Asks
 from longrein.bridge.choices import Choices
 from longrein.bridge.dispatch import Dispatch
@@ -76,7 +76,6 @@ class Bridge:
         self.intake = Intake(self)
         self.dispatch.register(self.asks)
         self.dispatch.register(TurnButtons(self))
-        self._untimed: dict[int, bool] = {}
         metrics.turns_running.set_function(lambda: len(self.queue.running))
         metrics.queue_depth.set_function(lambda: len(self.queue.waiting))
         metrics.agents.set_function(lambda: len(self.pool.agents))
@@ -192,17 +191,6 @@ class Bridge:
                 hint="Send /new to begin one there.",
             )
         return worktree
-
-    def time_first_text(self, turn: Turn, post: int, *, last: bool = False) -> None:
-        """Measure until this message shows, unless an earlier one of the turn has."""
-
-        def shown() -> None:
-            if self._untimed.pop(turn.id, False):
-                self.metrics.first_text.observe(time.time() - turn.created_at)
-
-        if not last:
-            self._untimed[turn.id] = True
-        self.outbox.couriers[turn.request.place.transport].when_shown(post, shown)
 
     async def _keep_house(self) -> None:
         pruned_at = time.monotonic()

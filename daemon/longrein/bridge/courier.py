@@ -12,7 +12,7 @@ import anyio
 import structlog
 
 from longrein.api.messages import Place
-from longrein.api.text import Rich
+from longrein.api.text import Rich, lines, shorten
 from longrein.api.transport import FloodWait, Gone, Outgoing, Transport, TryAgain, Undeliverable
 from longrein.bridge.buttons import button_data
 from longrein.bridge.metrics import Metrics
@@ -40,7 +40,8 @@ class _Work:
     place: Place
     rank: Rank
     since: float
-    held: bool = False
+    held: bool = False  # until the person next does something in the chat
+    refusal: str = ""  # why the chat would not take it, while the person has not been told
 
     @property
     def order(self) -> tuple[int, float]:
@@ -84,7 +85,8 @@ class Courier:
 
     def reopen(self, place: Place) -> None:
         for work in self._work.values():
-            work.held &= work.place.chat != place.chat
+            if work.place.chat == place.chat:
+                work.held, work.refusal = False, ""
         self._changed.fire()
 
     def idle(self, place: Place | None = None) -> bool:
@@ -123,16 +125,17 @@ class Courier:
             progress = work.rank == Rank.PROGRESS
             return self._pacer.ready_at(place.chat, now, group=place.group, progress=progress)
         # Progress goes only once the answer that replaces it has arrived.
-        if any(w.rank == Rank.URGENT and w.place == place for w in self._work.values()):
+        later = (w for w in self._work.values() if w.post > work.post and w.place == place)
+        if any(w.rank == Rank.URGENT for w in later):
             return math.inf
         return self._pacer.free_at(place.chat)
 
     async def _carry(self, work: _Work) -> None:
         chat, done = work.place.chat, False
         try:
-            await self._deliver(work)
+            await (self._excuse(work) if work.refusal else self._deliver(work))
             self._pacer.succeeded(chat)
-            done = True
+            done = not work.held
         except FloodWait as wait:
             self._pacer.flooded(chat, time.monotonic(), wait.seconds)
             self._metrics.flood_waits.inc()
@@ -144,7 +147,8 @@ class Courier:
         except Exception as error:
             unexpected = not isinstance(error, Undeliverable)
             log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
-            work.held = True
+            tell = work.rank == Rank.URGENT and not work.refusal
+            work.held, work.refusal = not tell, (str(error) or type(error).__name__) * tell
         counted, edit = work.rank != Rank.DELETION, work.rank == Rank.PROGRESS
         self._pacer.end(chat, time.monotonic(), counted=counted, edit=edit)
         del self._flying[work.post]
@@ -152,6 +156,19 @@ class Courier:
             self._metrics.edits.labels("failed").inc(work.post in self._renders)
             self._add(work)
         self._changed.fire()
+
+    async def _excuse(self, work: _Work) -> None:
+        """Say that a message is missing. A chat that is closed refuses this too."""
+        post = self._store.outbox.get(work.post)
+        if post and post.message_id is None:
+            document = post.message.document
+            what = document.name if document else f"“{shorten(post.message.text.text, 200)}”"
+            said = f"longrein could not deliver {what}: {shorten(work.refusal, 200)}."
+            text = lines(said, "It tries again after your next message.")
+            # Always the same key, so that it is said once.
+            excuse = Outgoing(text=text, reply_to=post.reply_to)
+            await self.transport.send(post.place, excuse, post.key + 1)
+        work.held, work.refusal = True, ""
 
     async def _deliver(self, work: _Work) -> None:
         post = self._store.outbox.get(work.post)

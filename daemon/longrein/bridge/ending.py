@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,13 +17,15 @@ from longrein.api.events import Completed, Text
 from longrein.api.messages import Keyboard, Message
 from longrein.api.text import Rich, duration, join, paragraphs
 from longrein.api.turns import Addition
-from longrein.api.work import Conversation, Outcome, Turn
+from longrein.api.work import Outcome, Turn
 from longrein.bridge.agent import Agent
 from longrein.bridge.failures import explain
 from longrein.bridge.holds import UNKNOWN_S, moment
+from longrein.bridge.progress import Progress
 from longrein.bridge.turn_buttons import turn_button
 from longrein.bridge.waiting import persist
-from longrein.core.view import TurnView, footer
+from longrein.core.split import units
+from longrein.core.view import footer
 from longrein.host.run import Exit
 
 if TYPE_CHECKING:
@@ -35,98 +38,118 @@ def ask_prefix(turn: Turn) -> str:
     return f"turn:{turn.id}:"
 
 
-def foot(bridge: Bridge, conversation: Conversation) -> Rich:
-    line = None
-    with suppress(UserError):
-        line = bridge.history.resume_line(conversation)
-    return footer(
-        conversation.context, line if bridge.settings.now.telegram.show_resume_line else None
-    )
-
-
 def crash(engine: Engine, ended: Exit) -> str:
     said = f"{engine.title} exited with status {ended.status} before it had finished."
     parts = (ended.reason or said, ended.stderr.strip()[-1500:], "Send a message to go on.")
     return "\n".join(part for part in parts if part)
 
 
-async def conclude(
-    bridge: Bridge,
-    turn: Turn,
-    agent: Agent | None,
-    view: TurnView,
-    end: Completed,
-    outcome: Outcome,
-    elapsed_s: float,
-) -> None:
-    engine, streamed = turn.conversation.engine, bool(view.answer.size)
-    if not streamed:
-        compacted = end.ok and turn.request.mode == "compact"
-        view.add(Text(end.answer or "The conversation was compacted." * compacted))
-    if end.cause == "limit":
-        end = replace(end, resets_at=end.resets_at or time.time() + UNKNOWN_S)
-    remedy, added = _remedy(bridge, turn, end, outcome), Addition()
-    if agent and turn.state == "running":
-        try:
-            view.note(*await bridge.host.views.settle(agent.worktree))
-        except Exception as error:
-            view.note(explain(error))
-        added = await bridge.hooks.after(replace(turn, state=outcome, mark=end.mark, acted=view.acted))
-    with suppress(UserError):
-        project = bridge.projects.get(turn.conversation.context.project)
-        view.note(*filter(None, [bridge.host.warning(project)]))
-    context = end.usage.context is not None and f"{end.usage.context:.1%} context"
-    render = partial(
-        view.final,
-        join(" · ", (outcome, engine, context or None, duration(elapsed_s))).text,
-        after=paragraphs(remedy.text, added.text),
-        foot=foot(bridge, turn.conversation),
-        limits=bridge.outbox.limits(turn.request.place),
-        done=outcome == "done",
-    )
-    final = render() if view.answer.size < _IN_A_THREAD else await anyio.to_thread.run_sync(render)
-    messages = [Message(part, silent=number > 0) for number, part in enumerate(final.parts)]
-    messages[-1] = replace(messages[-1], buttons=remedy.buttons + added.buttons)
-    if final.file and turn.request.shown:
-        write = partial(bridge.outbox.document, "answer.md", final.file.encode())
-        document = await persist(write)
-        messages.append(Message(foot(bridge, turn.conversation), document=document, silent=True))
+@dataclass(slots=True)
+class Ending:
+    bridge: Bridge
+    turn: Turn
+    agent: Agent | None
+    progress: Progress
+    end: Completed
+    outcome: Outcome
 
-    def store() -> None:
+    async def conclude(self) -> None:
+        """Whatever fails here, the turn ends and its answer is sent."""
+        view, metrics, elapsed_s = self.progress.view, self.bridge.metrics, self.progress.elapsed_s
+        end, engine = self.end, self.turn.conversation.engine
+        if not view.answer.size:
+            compacted = end.ok and self.turn.request.mode == "compact"
+            view.add(Text(end.answer or "The conversation was compacted." * compacted))
+        if end.cause == "limit":
+            self.end = replace(end, resets_at=end.resets_at or time.time() + UNKNOWN_S)
+        context = end.usage.context is not None and f"{end.usage.context:.1%} context"
+        header = join(" · ", (self.outcome, engine, context or None, duration(elapsed_s))).text
+        try:
+            remedy = _remedy(self.bridge, self.turn, self.end, self.outcome)
+            messages = await self._messages(header, remedy, await self._settle())
+            await persist(partial(self._store, messages, view.answer.whole(), remedy.text.text))
+        except Exception as error:
+            answer, why = _encodable(view.answer.whole()), _encodable(end.error)
+            foot = footer(self.turn.conversation.context, None)
+            plain = Message(paragraphs(header, answer, why, explain(error), foot))
+            stored = self.bridge.store.turns.get(self.turn.id)
+            if not (stored and stored.ended_at):
+                await persist(partial(self._store, [plain], answer, why))
+        metrics.turns.labels(engine, self.outcome).inc()
+        metrics.turn_seconds.observe(elapsed_s)
+        metrics.tokens.labels(engine, "input").inc(end.usage.input_tokens)
+        metrics.tokens.labels(engine, "output").inc(end.usage.output_tokens)
+
+    async def _settle(self) -> Addition:
+        """Bring the agent's commits in, and ask the hooks what they have to add."""
+        bridge, turn, view, added = self.bridge, self.turn, self.progress.view, Addition()
+        if self.agent and turn.state == "running":
+            try:
+                view.note(*await bridge.host.views.settle(self.agent.worktree))
+            except Exception as error:
+                view.note(explain(error))
+            ended = replace(turn, state=self.outcome, mark=self.end.mark, acted=view.acted)
+            added = await bridge.hooks.after(ended)
+        with suppress(UserError):
+            project = bridge.projects.get(turn.conversation.context.project)
+            view.note(*filter(None, [bridge.host.warning(project)]))
+        return added
+
+    async def _messages(self, header: str, remedy: Addition, added: Addition) -> list[Message]:
+        if not self.turn.request.shown:
+            return []
+        outbox, view, foot = self.bridge.outbox, self.progress.view, self.progress.foot()
+        render = partial(
+            view.final,
+            header,
+            after=paragraphs(remedy.text, added.text),
+            foot=foot,
+            limits=outbox.limits(self.turn.request.place),
+            done=self.outcome == "done",
+        )
+        small = view.answer.size < _IN_A_THREAD
+        final = render() if small else await anyio.to_thread.run_sync(render)
+        messages = [Message(part, silent=number > 0) for number, part in enumerate(final.parts)]
+        messages[-1] = replace(messages[-1], buttons=remedy.buttons + added.buttons)
+        if final.file:
+            document = await persist(partial(outbox.document, "answer.md", final.file.encode()))
+            messages.append(Message(foot, document=document, silent=True))
+        return messages
+
+    def _store(self, messages: list[Message], answer: str, error: str) -> None:
+        bridge, turn, end = self.bridge, self.turn, self.end
         with bridge.store.transaction():
             bridge.store.turns.end(
                 turn.id,
-                outcome,
+                self.outcome,
                 time.time(),
-                answer="" if turn.request.shown else view.answer.whole(),
-                error=remedy.text.text,
+                answer="" if turn.request.shown else answer,
+                error=error,
                 mark=end.mark,
-                run_offset=agent.offset if agent else 0,
+                run_offset=self.agent.offset if self.agent else 0,
             )
             bridge.asks.forget(ask_prefix(turn))
             if turn.request.shown:
                 first = _post(bridge, turn, messages)
-                if view.answer.size and turn.request.text:
-                    bridge.store.after_commit(
-                        partial(bridge.time_first_text, turn, first, last=True)
-                    )
+                if answer:
+                    bridge.store.after_commit(partial(self.progress.time_first_text, first))
             if end.cause == "limit":
-                bridge.holds.set(engine, end.resets_at)
-                bridge.store.after_commit(partial(bridge.queue.announce, engine))
+                bridge.holds.set(turn.conversation.engine, end.resets_at)
+        if end.cause == "limit":
+            with suppress(UserError):  # The turn has ended, so this must not be tried again.
+                bridge.queue.announce(turn.conversation.engine)
 
-    await persist(store)
-    metrics = bridge.metrics
-    metrics.turns.labels(engine, outcome).inc()
-    metrics.turn_seconds.observe(elapsed_s)
-    metrics.tokens.labels(engine, "input").inc(end.usage.input_tokens)
-    metrics.tokens.labels(engine, "output").inc(end.usage.output_tokens)
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def _post(bridge: Bridge, turn: Turn, messages: list[Message]) -> int:
     """A new message notifies the person, which an edit does not. Returns the first."""
     posts: list[int] = []
+    fits = units(messages[0].text.text) <= bridge.outbox.limits(turn.request.place).text
     for message in messages:
-        if turn.message and not posts and not bridge.settings.now.telegram.final_notify:
+        if turn.message and not posts and fits and not bridge.settings.now.telegram.final_notify:
             bridge.outbox.revise(turn.message, message)
             posts.append(turn.message)
         else:

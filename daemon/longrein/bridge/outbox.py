@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from longrein.api.transport import Limits, Transport
 from longrein.bridge.courier import Courier
 from longrein.bridge.metrics import Metrics
 from longrein.core.split import head, split
+from longrein.core.view import MAX_PARTS
 from longrein.store.store import Store
 
 _CAPTION = 1024
@@ -46,18 +48,12 @@ class Outbox:
         urgent: bool = True,
     ) -> int:
         """Long text is split. The last part has the buttons, and its id is returned."""
-        limits = self.limits(place)
-        if message.document:
-            parts = [head(message.text, _CAPTION, limits.entities)]
-        else:
-            parts = list(split(message.text, limits.text, limits.entities))
-            parts = [part for part in parts if part.text.strip()] or [Rich("(empty)")]
+        parts = self._parts(message, self.limits(place))
         with self._store.transaction():
-            for number, part in enumerate(parts, 1):
-                buttons = message.buttons if number == len(parts) else ()
+            for part in parts:
                 post_id = self._store.outbox.add(
                     place,
-                    replace(message, text=part, buttons=buttons),
+                    part if part is parts[-1] else replace(part, buttons=()),
                     reply_to=reply_to,
                     conversation=conversation,
                     turn=turn,
@@ -66,12 +62,12 @@ class Outbox:
                 self._store.after_commit(partial(self._touch, post_id))
         return post_id
 
-    def revise(self, post_id: int, message: Message) -> None:
+    def revise(self, post_id: int, message: Message, *, urgent: bool = True) -> None:
         if post := self._store.outbox.get(post_id):
             limits = self.limits(post.place)
             room = _CAPTION if message.document else limits.text
             message = replace(message, text=head(message.text, room, limits.entities))
-            self._store.outbox.revise(post_id, message)
+            self._store.outbox.revise(post_id, message, urgent=urgent)
             self._store.after_commit(partial(self._touch, post_id))
 
     def delete(self, post_id: int) -> None:
@@ -96,6 +92,17 @@ class Outbox:
             file.flush()
             os.fsync(file.fileno())
         return Document(name, str(path))
+
+    def _parts(self, message: Message, limits: Limits) -> list[Message]:
+        if message.document:
+            return [replace(message, text=head(message.text, _CAPTION, limits.entities))]
+        pieces = (p for p in split(message.text, limits.text, limits.entities) if p.text.strip())
+        texts = list(islice(pieces, MAX_PARTS + 1)) or [Rich("(empty)")]
+        parts = [replace(message, text=text) for text in texts]
+        if len(parts) <= MAX_PARTS:
+            return parts
+        whole = self.document("message.txt", message.text.text.encode())
+        return [parts[0], replace(message, text=Rich("The whole text."), document=whole)]
 
     def _touch(self, post_id: int) -> None:
         if post := self._store.outbox.get(post_id):

@@ -15,6 +15,7 @@ from longrein.api.messages import Message
 from longrein.api.text import Rich, lines
 from longrein.api.work import Conversation, Request, Turn, TurnState
 from longrein.bridge.agent import Agent
+from longrein.bridge.progress import opening
 from longrein.bridge.runner import Runner
 from longrein.bridge.turn_buttons import turn_button
 from longrein.bridge.waiting import Signal
@@ -78,7 +79,7 @@ class Queue:
         with self._store.transaction():
             turn = self._store.turns.add(conversation, request, time.time())
             self._store.turns.start(turn.id, agent.run.id, turn.created_at)
-            turn = self._acknowledge(replace(turn, state="running"), None)
+            turn = self._acknowledge(replace(turn, state="running", run=agent.run.id), None)
         agent.busy = True
         self.start(turn, agent)
 
@@ -95,7 +96,7 @@ class Queue:
     def asked(self, turn_id: int) -> None:
         """A turn has begun or ceased to wait for a person."""
         if runner := self.running.get(turn_id):
-            runner.refresh()
+            runner.progress.refresh()
             self.advance()
             self._bridge.hooks.changed(runner.turn)
 
@@ -137,7 +138,7 @@ class Queue:
         for turn in self.waiting.values():
             if turn.message and turn.conversation.engine == engine:
                 obstacle = self._obstacle(turn, ()) or "it is behind an earlier turn"
-                self._bridge.outbox.revise(turn.message, self._queued(turn, obstacle))
+                self._bridge.outbox.revise(turn.message, self._queued(turn, obstacle), urgent=False)
 
     def reserved(self, directory: str) -> bool:
         return self.closed or directory in self._reserved
@@ -178,6 +179,9 @@ class Queue:
             return hold
         if directory in self._reserved:
             return self._reserved[directory]
+        here = (r.turn for r in self.running.values() if r.turn.conversation.directory == directory)
+        if any(bridge.asks.holds(other.id) for other in here):
+            return "an earlier turn has asked you something, so answer that first"
         if self._works_in(directory) or any(
             t.conversation.directory == directory and not bridge.holds.until(t.conversation.engine)
             for t in earlier
@@ -194,7 +198,7 @@ class Queue:
             return turn
         post = self._bridge.outbox.post(
             request.place,
-            self._queued(turn, obstacle) if obstacle else Runner.opening(turn),
+            self._queued(turn, obstacle) if obstacle else opening(turn),
             reply_to=request.reply_to,
             conversation=turn.conversation.id,
             turn=turn.id,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 import uuid
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -26,59 +25,42 @@ from longrein.api.events import (
     Withdrawn,
 )
 from longrein.api.inputs import Answer, Interrupt, Prompt, Steer
-from longrein.api.messages import Message
-from longrein.api.text import Rich, duration
-from longrein.api.transport import Limits
 from longrein.api.work import Outcome, Turn
-from longrein.bridge import ending
 from longrein.bridge.agent import Agent
+from longrein.bridge.ending import Ending, ask_prefix, crash
 from longrein.bridge.failures import explain
-from longrein.bridge.turn_buttons import turn_button
+from longrein.bridge.progress import Progress, opening
 from longrein.bridge.waiting import persist
-from longrein.core.answer import MAX_ANSWER
 from longrein.core.cards import Card
-from longrein.core.view import TurnView, footer
-from longrein.store.database import StoreUnwritable
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 INTERRUPT_S = 3.0  # after which the agent gets SIGTERM
-_TICK_S = 15.0
 _UNATTENDED = "Nobody can answer here. Go on without this, or say in plain text what you need."
 
 
 class Runner:
     def __init__(self, bridge: Bridge, turn: Turn, agent: Agent | None) -> None:
         self._bridge, self.turn, self._agent = bridge, turn, agent
-        conversation = turn.conversation
-        self._view = TurnView(conversation.engine, conversation.directory, turn.request.notes)
-        self._began_at = time.monotonic() - (time.time() - (turn.started_at or time.time()))
-        self._heard_at = time.monotonic()
+        self.progress = Progress(bridge, lambda: self.turn)
+        self._view = self.progress.view
         self._stopping: Outcome | None = None
         self._stop_wanted, self._tools_may_run = anyio.Event(), anyio.Event()
         self._preparing = anyio.CancelScope()
-        self._stall_notice: int | None = None
         self._steering: set[int] = set()
-        self._over = False
         if agent and agent.was_interrupted():
             self.stop("cancelled")
 
-    @staticmethod
-    def opening(turn: Turn) -> Message:
-        view = TurnView(turn.conversation.engine, "", turn.request.notes)
-        text = view.progress(0, footer(turn.conversation.context, None), Limits())
-        return Message(text, ((turn_button("Stop", "cancel", turn),),), silent=True)
-
     def stop(self, outcome: Outcome) -> None:
-        if not self._over:
+        if not self.progress.over:
             self._stopping = self._stopping or outcome
             self._preparing.cancel()
             self._stop_wanted.set()
 
     def withdraw(self) -> bool:
         """Stop without a word in the chat, because another turn takes this one's place."""
-        if self._over or self._stopping:
+        if self.progress.over or self._stopping:
             return False
         store, request = self._bridge.store, replace(self.turn.request, shown=False)
         with store.transaction():
@@ -91,18 +73,13 @@ class Runner:
         return True
 
     def steer(self, turn: Turn) -> bool:
-        if not self._agent or self.turn.state != "running" or self._stopping or self._over:
+        if not self._agent or self.turn.state != "running" or self._stopping or self.progress.over:
             return False
         if turn.id not in self._steering:
             self._steering.add(turn.id)
             request = turn.request
             self._agent.tell(Steer(_uuid(turn), request.text, request.images, typed=request.typed))
         return True
-
-    def refresh(self, *, first: bool = False) -> None:
-        if self.turn.message and not self._over:
-            place = self.turn.request.place
-            self._bridge.outbox.live(self.turn.message, place, self._render, first=first)
 
     async def run(self) -> None:
         bridge = self._bridge
@@ -116,10 +93,9 @@ class Runner:
             if self._agent:
                 bridge.pool.dismiss(self._agent)
         outcome = self._stopping or ("done" if end.ok else "error")
-        self._over = True
-        elapsed_s = time.monotonic() - self._began_at
-        await ending.conclude(bridge, self.turn, self._agent, self._view, end, outcome, elapsed_s)
-        await persist(self._end_stall)
+        self.progress.over = True
+        await Ending(bridge, self.turn, self._agent, self.progress, end, outcome).conclude()
+        await persist(self.progress.end_stall)
         bridge.queue.running.pop(self.turn.id)
         if self._agent:
             self._agent.gate.turn = None
@@ -127,7 +103,7 @@ class Runner:
         bridge.queue.finished(self.turn)
 
     async def _work(self, tasks: TaskGroup) -> Completed:
-        tasks.start_soon(self._watch)
+        tasks.start_soon(self.progress.watch)
         if self.turn.state == "queued":
             await self._prepare()
             if self._stopping:
@@ -148,12 +124,12 @@ class Runner:
     async def _prepare(self) -> None:
         bridge = self._bridge
         self.turn = bridge.store.turns.get(self.turn.id) or self.turn  # Its token may be new.
-        opening, post = self.opening(self.turn), bridge.store.outbox.get(self.turn.message or 0)
-        if post and post.message != opening:
-            await persist(partial(bridge.outbox.revise, post.id, opening))
+        first, post = opening(self.turn), bridge.store.outbox.get(self.turn.message or 0)
+        if post and post.message != first:
+            await persist(partial(bridge.outbox.revise, post.id, first, urgent=False))
         await bridge.host.worktrees.ensure(bridge.worktree(self.turn.conversation))
         with self._preparing:
-            await bridge.hooks.prepare(self.turn, self._report)
+            await bridge.hooks.prepare(self.turn, self.progress.report)
         self._view.stage = ""
         if not self._stopping:
             self._agent = await bridge.pool.take(self.turn)
@@ -209,10 +185,10 @@ class Runner:
 
     async def _listen(self, agent: Agent, tasks: TaskGroup) -> Completed:
         while (event := await agent.next()) is not None:
-            self._heard_at = time.monotonic()
+            self.progress.heard()
             match event:
                 case Text() | Action():
-                    self._show(event)
+                    self.progress.show(event)
                 case Started(token=token):
                     await persist(partial(self._learn, token))
                 case Gate() | Approval() | Questions() | Plan() if not agent.had_answer(event.id):
@@ -227,21 +203,7 @@ class Runner:
         ended = agent.run.exit()
         if ended.stopped or ended.status is None:
             self._stopping = self._stopping or "interrupted"
-        return Completed(ok=False, error=ending.crash(agent.engine, ended))
-
-    def _show(self, event: Text | Action) -> None:
-        answer, message = self._view.answer, self.turn.message
-        had_text = answer.size
-        self._view.add(event)
-        if answer.size > MAX_ANSWER:
-            raise UserError(
-                f"The answer passed {MAX_ANSWER:,} characters, so the agent was stopped.",
-                hint="Ask it to write long output to a file.",
-            )
-        first = bool(answer.size) and not had_text
-        if first and message and self.turn.request.text:
-            self._bridge.time_first_text(self.turn, message)
-        self.refresh(first=first)
+        return Completed(ok=False, error=crash(agent.engine, ended))
 
     def _learn(self, token: str) -> None:
         conversation = self.turn.conversation
@@ -277,60 +239,19 @@ class Runner:
                 return
             if card.verdict == "always":
                 await persist(partial(allowed.set, rule, True))
-            answer, self._heard_at = card.answer(), time.monotonic()
+            answer = card.answer()
+            self.progress.heard()
         await self._tools_may_run.wait()
         agent.tell(answer)
 
     def _key(self, ask_id: str) -> str:
-        return f"{ending.ask_prefix(self.turn)}{ask_id}"
+        return f"{ask_prefix(self.turn)}{ask_id}"
 
     async def _interrupt(self, agent: Agent) -> None:
         await self._stop_wanted.wait()
         agent.tell(Interrupt())
         await anyio.sleep(INTERRUPT_S)
         self._bridge.pool.dismiss(agent)
-
-    async def _watch(self) -> None:
-        """Keep the clock on the message going, and say when the agent has long been silent."""
-        bridge, turn = self._bridge, self.turn
-        while True:
-            stall_s = bridge.settings.now.stall_s
-            await anyio.sleep(min(_TICK_S, stall_s / 4))
-            if bridge.asks.holds(turn.id):
-                self._heard_at = time.monotonic()
-                continue
-            silent_s = time.monotonic() - self._heard_at
-            self.refresh()
-            with suppress(StoreUnwritable):
-                if silent_s < stall_s:
-                    self._end_stall()
-                elif not self._stall_notice:
-                    text = f"{turn.conversation.engine} has been silent for {duration(silent_s)}."
-                    self._stall_notice = bridge.outbox.post(
-                        turn.request.place,
-                        Message(Rich(text), self.opening(turn).buttons),
-                        reply_to=turn.request.reply_to,
-                        conversation=turn.conversation.id,
-                        turn=turn.id,
-                    )
-
-    def _end_stall(self) -> None:
-        if self._stall_notice:
-            self._bridge.outbox.delete(self._stall_notice)
-            self._stall_notice = None
-
-    def _report(self, stage: str) -> None:
-        self._view.stage, self._heard_at = stage, time.monotonic()
-        self.refresh()
-
-    def _render(self) -> Rich:
-        bridge, turn = self._bridge, self.turn
-        self._view.status = "waiting for you" if bridge.asks.holds(turn.id) else "working"
-        return self._view.progress(
-            time.monotonic() - self._began_at,
-            ending.foot(bridge, turn.conversation),
-            bridge.outbox.limits(turn.request.place),
-        )
 
 
 def _uuid(turn: Turn) -> str:

@@ -40,7 +40,8 @@ class TurnButtons(Command):
             return
         conversation, text = turn.conversation, turn.request.text
         origin = Origin(turn.request.place, use.sender)
-        again = (_CONTINUE + text.removeprefix(_CONTINUE)) if conversation.token else text
+        begun = text and conversation.token and turn.request.mode != "compact"
+        again = _CONTINUE + text.removeprefix(_CONTINUE) if begun else text
         match verb:
             case "cancel":
                 use.chat.toast("Stopping." if queue.cancel(turn.id) else "It has ended already.")
@@ -51,8 +52,9 @@ class TurnButtons(Command):
             case "now":
                 bridge.holds.set(conversation.engine, None)
                 queue.advance()
+                queue.announce(conversation.engine)
             case "continue":
-                self._again(origin, turn, conversation, again or "continue")
+                self._again(origin, turn, conversation, again)
             case "retry":
                 self._again(origin, turn, conversation, text)
             case "fresh":
@@ -63,6 +65,8 @@ class TurnButtons(Command):
                 self._hand_over(origin, turn, other, _TAKE_OVER + text.removeprefix(_CONTINUE))
 
     def _again(self, origin: Origin, turn: Turn, conversation: Conversation, text: str) -> None:
+        if not text and turn.request.mode != "compact":  # The agent had begun by itself.
+            text = "continue"
         request = replace(turn.request, text=text, sender=origin.sender, ahead=True, notes=())
         with self._bridge.store.transaction():
             self._bridge.router.switch(origin, conversation)

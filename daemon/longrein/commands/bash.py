@@ -6,22 +6,36 @@ import anyio
 
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
-from longrein.api.messages import Button, Call
+from longrein.api.messages import Button, Call, Place
 from longrein.api.text import Rich, code, count, duration, lines, pre, shorten
 from longrein.api.work import Context
 
 MAX_OUTPUT = 20 * 2**20  # bytes; a command that prints more is stopped
 _SHOWN = 3000  # bytes; with more, the whole output also comes as a file
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[^\n]*\r(?!\n|\Z)|[\x00-\x08\x0b-\x1f]")
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_running: dict[int, tuple[Place, int, anyio.CancelScope]] = {}  # by message: where, whose
+
+
+def stop_commands(use: Invocation) -> bool:
+    """Stop the command whose message is meant, or else the sender's in this chat."""
+    found = [
+        scope
+        for message, (place, sender, scope) in _running.items()
+        if (
+            message == use.about.id
+            if use.about
+            else (place, sender) == (use.chat.place, use.sender)
+        )
+    ]
+    for scope in found:
+        scope.cancel()
+    return bool(found)
 
 
 class Bash(Command):
     id = "bash"
     description = "Run a shell command in the sandbox"
     slow = True
-
-    def __init__(self) -> None:
-        self._running: dict[int, anyio.CancelScope] = {}
 
     async def run(self, use: Invocation) -> None:
         context = use.scope.context()
@@ -30,7 +44,7 @@ class Bash(Command):
         if not context:
             raise UserError("No project is chosen here.", hint="Pick one with /projects.")
         script, output = _unfenced(use.args), bytearray()
-        stop = ((Button("Stop", Call(self.id), once=True),),)
+        stop = ((Button("Stop", Call(self.id)),),)
         progress = use.chat.send(_view("running", script, output, context), stop, silent=True)
         began_at, status, state = anyio.current_time(), None, "stopped"
 
@@ -40,7 +54,9 @@ class Bash(Command):
             if len(output) == MAX_OUTPUT:
                 scope.cancel()
 
-        self._running[progress.id] = scope = anyio.CancelScope()
+        scope = anyio.CancelScope()
+        _running[progress.id] = use.chat.place, use.sender, scope
+        take(b"")
         try:
             with scope:
                 status = await use.jobs.stream(context, ["bash", "-c", script], take)
@@ -48,7 +64,7 @@ class Bash(Command):
             progress.delete()
             raise
         finally:
-            del self._running[progress.id]
+            del _running[progress.id]
         if status is not None:
             state = f"exit {status}" if status else "done"
         elif len(output) == MAX_OUTPUT:
@@ -64,9 +80,7 @@ class Bash(Command):
             use.chat.send_file("output.txt", bytes(output), f"All {count(len(output), 'byte')}.")
 
     async def resume(self, use: Invocation, *args: str) -> None:
-        if use.about and (scope := self._running.get(use.about.id)):
-            scope.cancel()
-        else:
+        if not stop_commands(use):
             use.chat.toast("That command is no longer running.")
 
 
@@ -77,7 +91,9 @@ def _unfenced(text: str) -> str:
 
 
 def _view(state: str, script: str, output: bytearray, context: Context) -> Rich:
-    text = _ESCAPES.sub("", output[-_SHOWN:].decode(errors="replace")).rstrip()
+    text = _ESCAPES.sub("", output[-_SHOWN:].decode(errors="replace"))
+    # A progress bar redraws its line after a carriage return.
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")).rstrip()
     return lines(
         f"{state} · " + code(f"$ {shorten(script, 200)}"),
         pre("…" * (len(output) > _SHOWN) + text),

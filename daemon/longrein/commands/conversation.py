@@ -4,6 +4,8 @@ from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
 from longrein.api.messages import Button, Call
 from longrein.api.text import code, count, lines, shorten
+from longrein.api.work import Turn
+from longrein.commands.bash import stop_commands
 
 
 class New(Command):
@@ -43,6 +45,7 @@ class Status(Command):
             return
         now = use.turns.activity(conversation)
         state = "waiting for you" if now.asking else "running" if now.running else "idle"
+        others = sum(turn.conversation.id != conversation.id for turn in _own(use))
         stops = [
             (Button(f"Stop {shorten(t.title, 30)}", Call(self.id, (t.id,))),) for t in now.tasks
         ]
@@ -52,6 +55,7 @@ class Status(Command):
                 f"engine: {conversation.engine}",
                 "session: " + (code(conversation.token) if conversation.token else "none yet"),
                 f"{state}, {count(len(now.queued), 'message')} queued",
+                f"{count(others, 'turn')} of other conversations unfinished" if others else None,
                 *(f"in the background: {shorten(task.title, 100)}" for task in now.tasks),
                 *sandbox,
             ),
@@ -70,22 +74,35 @@ class Status(Command):
 
 class Cancel(Command):
     id = "cancel"
-    description = "Stop the running turn, or the one replied to"
+    description = "Stop what is running, or what you reply to"
 
     async def run(self, use: Invocation) -> None:
-        awaited = use.chat.expect(None)
         turn = use.turns.addressed()
-        if not turn:
-            conversation = use.scope.conversation()
-            running = [
-                turn
-                for turn in use.turns.unfinished()
-                if turn.state == "running"
-                and (turn.request.place, turn.request.sender) == (use.chat.place, use.sender)
-            ]
-            turn = use.turns.activity(conversation).running if conversation else None
-            if not turn and len(running) > 1:
-                raise UserError("Several turns are running.", hint="Tap Stop on the one you mean.")
-            turn = turn or next(iter(running), None)
-        if not turn or not use.turns.cancel(turn):
-            use.chat.send("Cancelled." if awaited else "Nothing is running there.")
+        if use.chat.expect(None) and not turn:
+            use.chat.send("Cancelled.")
+        elif not _stop(use, turn):
+            use.chat.send("Nothing is running there.")
+
+
+def _stop(use: Invocation, turn: Turn | None) -> bool:
+    """What was replied to, else a turn, else /bash."""
+    if use.about and stop_commands(use):
+        return True
+    turn = turn or _running(use)
+    return use.turns.cancel(turn) if turn else stop_commands(use)
+
+
+def _running(use: Invocation) -> Turn | None:
+    """The current conversation's turn, or else the sender's only one here."""
+    conversation = use.scope.conversation()
+    if conversation and (turn := use.turns.activity(conversation).running):
+        return turn
+    running = [turn for turn in _own(use) if turn.state == "running"]
+    if len(running) > 1:
+        raise UserError("Several turns are running.", hint="Tap Stop on the one you mean.")
+    return next(iter(running), None)
+
+
+def _own(use: Invocation) -> list[Turn]:
+    here = use.chat.place, use.sender
+    return [t for t in use.turns.unfinished() if (t.request.place, t.request.sender) == here]

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 _STYLES = {"bold": "bold", "italic": "italic", "strike": "strike", "link": "underline"}
 _STYLES |= {"code": "ansicyan", "pre": "ansicyan", "quote": "ansibrightblack"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # An agent must not steer the terminal.
-_LIVE_LINES = 16
 
 
 def _gone() -> UserError:
@@ -50,7 +49,7 @@ class Terminal:
 
         self._daemon = daemon
         self._session: PromptSession[str] = PromptSession()
-        self._live: dict[int, StyleAndTextTuples] = {}
+        self._live: dict[int, list[StyleAndTextTuples]] = {}
         self._buttons: list[str] = []
 
     async def run(self) -> None:
@@ -85,29 +84,49 @@ class Terminal:
 
         async for report in self._daemon.each(Report):
             if isinstance(report, Show) and report.live:
-                start = len(report.text.text.rsplit("\n", _LIVE_LINES)[0]) + 1
-                start *= report.text.text.count("\n") >= _LIVE_LINES
-                text = report.text.cut(start, len(report.text.text))
-                self._live[report.id] = self._draw(text, report)
+                width = self._session.output.get_size().columns - 1
+                self._live[report.id] = _rows(self._draw(report), width)
             elif isinstance(report, Show | Hide):
                 self._live.pop(report.id, None)
                 if isinstance(report, Show):
-                    print_formatted_text(FormattedText(self._draw(report.text, report)))
+                    print_formatted_text(FormattedText(self._draw(report)))
             self._session.app.invalidate()
         raise _gone()
 
     def _prompt(self) -> "StyleAndTextTuples":
-        shown = [] if self._session.app.is_done else list(self._live.values())
-        return [*(part for message in shown for part in message), ("bold", "> ")]
+        """Live messages share the screen. One that is too tall keeps its first row and its end."""
+        height = self._session.output.get_size().rows - 2
+        share = max(4, height // max(1, len(self._live)))
+        rows = []
+        for message in () if self._session.app.is_done else self._live.values():
+            rows += [message[0], *message[1:][1 - share :]]
+        return [*(part for row in rows[:height] for part in (*row, ("", "\n"))), ("bold", "> ")]
 
-    def _draw(self, text: Rich, report: Show) -> "StyleAndTextTuples":
-        drawn = [*_fragments(text), ("", "\n")]
+    def _draw(self, report: Show) -> "StyleAndTextTuples":
+        drawn = [*_fragments(report.text), ("", "\n")]
         for label, data in report.buttons:
             if data not in self._buttons:
                 self._buttons.append(data)
             button = f"[!{self._buttons.index(data) + 1} {_CONTROLS.sub('', label)}]"
             drawn += [("reverse", button), ("", " ")]
         return [*drawn, ("", "\n" if report.buttons else "")]
+
+
+def _rows(drawn: "StyleAndTextTuples", width: int) -> list["StyleAndTextTuples"]:
+    """A prompt's lines are cut off at the screen's edge, so they are wrapped here."""
+    from prompt_toolkit.utils import get_cwidth
+
+    rows: list[StyleAndTextTuples] = [[]]
+    used = 0
+    for style, text, *_ in drawn:
+        for character in text.replace("\t", "    "):
+            if character == "\n" or used + get_cwidth(character) > width:
+                rows.append([])
+                used = 0
+            if character != "\n":
+                rows[-1].append((style, character))
+                used += get_cwidth(character)
+    return rows[:-1]
 
 
 def _fragments(text: Rich) -> "StyleAndTextTuples":

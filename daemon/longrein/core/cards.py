@@ -109,16 +109,17 @@ def show(card: Card) -> tuple[Rich, Rows]:
 
 
 def _open(card: Card) -> tuple[Rich, Rows]:
-    body = whole(card)
-    preview = head(body, PREVIEW, 50)
     view = [[("View in full", "view")]]
     match card.ask:
         case Approval(title=title):
+            body = whole(card)
+            preview = head(body, PREVIEW, 50)
             rows = [[("Allow once", "allow"), ("Allow for this conversation", "always")]]
             rows += [[("Deny", "deny"), ("Deny with a reason", "write")]]
             text = lines(bold(f"Allow {shorten(title, 300)}?"), preview)
             return text, rows + view * (preview != body)
-        case Plan():
+        case Plan(text=plan):
+            preview = head(markdown.render(plan[: 4 * PREVIEW]), PREVIEW, 50)
             rows = [[("Implement", "implement"), ("Refine", "write"), ("Discard", "discard")]]
             return paragraphs(bold("Plan"), preview), rows + view
         case Hosts(project=project, hosts=hosts):

@@ -12,6 +12,7 @@ from longrein.api.text import Rich, Style, bold, code, join, lines, pre, styled
 TABLE_WIDTH = 36  # monospace columns that fit a phone held upright
 _MAX_DEPTH = 40
 _STYLES: dict[str, Style] = {"strong": "bold", "em": "italic", "s": "strike"}
+_RULE = re.compile(r"^[ \t>|:-]+$", re.MULTILINE)  # the line under a table's head
 _WEB = re.compile(r"https?://[\w-]+(\.[\w-]+)*\.[a-z]{2,}(:\d+)?([/?#]\S{0,1000})?", re.IGNORECASE)
 
 
@@ -24,11 +25,19 @@ def _parser() -> MarkdownIt:
 
 def render(source: str) -> Rich:
     source = source.replace("\r\n", "\n").replace("\r", "\n")
+    if any(map(_is_hollow_table, source.split("\n\n"))):
+        return Rich(source)
     tokens = _parser().parse(source)
     inlines = (child for token in tokens for child in token.children or ())
     if any(token.level >= _MAX_DEPTH - 2 for token in (*tokens, *inlines)):
         return Rich(source)  # The parser drops what is nested deeper.
     return join("\n\n", _Blocks(source).each(Node(tokens).children, 0))
+
+
+def _is_hollow_table(block: str) -> bool:
+    """Whether the parser, which fills short rows, would make more cells than it has characters."""
+    columns = max((rule.count("|") for rule in _RULE.findall(block)), default=0)
+    return columns * block.count("\n") > len(block) + 1000
 
 
 class _Blocks:
@@ -77,6 +86,8 @@ class _Blocks:
         written = self._lines[table.map[0] : table.map[1]]
         if any(len(re.split(r"(?<!\\)\|", row.strip("> \t|"))) > len(head) for row in written):
             return pre("\n".join(written))  # The parser has dropped the surplus cells.
+        if sum(len(cell.text) for cell in head) * len(rows) > 20 * sum(map(len, written)):
+            return pre("\n".join(written))  # Both layouts repeat the head's width in every row.
         widths = [
             max(len(cell.text) for cell in column) for column in zip(head, *rows, strict=True)
         ]
@@ -94,7 +105,7 @@ def _record(head: list[Rich], row: list[Rich]) -> Rich:
     return lines(bold(first), *others)
 
 
-def _inline(node: Node) -> Rich:
+def _inline(node: Node, before: Node | None = None) -> Rich:
     match node.type:
         case "text":
             return Rich(node.content)
@@ -102,7 +113,7 @@ def _inline(node: Node) -> Rich:
             return Rich("\n")
         case "code_inline":
             return code(node.content)
-    inner = join("", map(_inline, node.children))
+    inner = join("", map(_inline, node.children, (None, *node.children)))
     if node.type in ("link", "image"):
         address = str(node.attrs.get("href", node.attrs.get("src", "")))
         inner = join(" ", (inner, str(node.attrs.get("title", ""))))
@@ -112,13 +123,12 @@ def _inline(node: Node) -> Rich:
         return inner if address == inner.text else join(" ", (inner, f"({address})"))
     if node.type not in _STYLES:
         return inner
-    if node.markup == "__" or _is_inside_word(node):  # __init__.py, 2*3*4
+    if node.markup == "__" or _is_inside_word(node, before):  # __init__.py, 2*3*4
         return node.markup + inner + node.markup
     return styled(_STYLES[node.type], inner)
 
 
-def _is_inside_word(node: Node) -> bool:
-    before = node.previous_sibling
+def _is_inside_word(node: Node, before: Node | None) -> bool:
     return bool(
         node.markup == "*"
         and before

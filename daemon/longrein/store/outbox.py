@@ -21,7 +21,7 @@ class Post:
     reply_to: int | None
     conversation: int | None
     turn: int | None
-    urgent: bool
+    urgent: bool  # False while it only stands in for what is to come
     todo: Literal["show", "delete"] | None
     version: int  # counts changes to `message`
     message_id: int | None  # the transport's, once it has confirmed the send
@@ -65,11 +65,11 @@ class OutboxTable:
     def unfinished(self) -> list[Post]:
         return self._select("todo IS NOT NULL")
 
-    def revise(self, post_id: int, message: Message) -> None:
+    def revise(self, post_id: int, message: Message, *, urgent: bool) -> None:
         self._db.write(
-            "UPDATE outbox SET body = ?, todo = 'show', version = version + 1"
+            "UPDATE outbox SET body = ?, urgent = ?, todo = 'show', version = version + 1"
             " WHERE id = ? AND todo IS NOT 'delete'",
-            *(encode(message), post_id),
+            *(encode(message), urgent, post_id),
         )
 
     def doom(self, post_id: int) -> None:
