@@ -4,7 +4,7 @@ import asyncio
 import time
 from statistics import median
 
-from bench._cold import cold_start
+from bench._cold import bare_times
 from rig.engines import IDS, load, use_engines
 
 FIRST, *FOLLOWING = CHATS = range(100, 106)  # A quiet chat for each, so that none is paced.
@@ -22,11 +22,11 @@ async def first_text(world, chat, prompt):
 async def measure(bench):
     for name in IDS:
         async with bench.world() as world:
-            cold = ("cold CLI", await asyncio.to_thread(cold_start, world, name))
+            cold_s, *floors = await asyncio.to_thread(bare_times, world, name, len(FOLLOWING))
             use_engines(world, name)
             world.config["telegram"]["allowed_users"] += map(world.tg.add_user, CHATS)
             await world.start()
-            await world.turn(f"/{name} SAY This makes its files, as `cold_start` does.")
+            await world.turn(f"/{name} SAY This makes its files, as `bare_times` does.")
             await world.stop()
             await world.start()
             first, token = await first_text(world, FIRST, f"/{name} SAY hello")
@@ -35,5 +35,7 @@ async def measure(bench):
                 await asyncio.sleep(0.3)
                 later.append((await first_text(world, chat, prompt))[0])
             await world.stop()
+        cold = ("cold CLI", cold_s)
         bench.row(f"{name}: new conversation, no agent running", first, beside=cold)
         bench.row(f"{name}: follow-up, median of 5", median(later), beside=cold, at_most=0.25)
+        bench.row(f"{name}: its floor, a follow-up on the bare CLI", median(floors), beside=cold)
