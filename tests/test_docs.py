@@ -1,0 +1,21 @@
+import re
+from importlib.metadata import entry_points
+from pathlib import Path
+
+TOP = Path(__file__).parents[1]
+
+
+def test_each_chat_command_has_a_row_and_each_row_a_command():
+    rows = re.findall(r"(?m)^\| (`/.*?) \|(?: |$)", (TOP / "docs/commands.md").read_text())
+    documented = {name for row in rows for name in re.findall(r"`/(\w+)", row)}
+    assert documented == entry_points(group="longrein.commands").names
+
+
+def test_links_lead_to_pages_and_headings_that_exist():
+    for page in (TOP / "README.md", *TOP.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            headings = re.findall(r"(?m)^#+ (.+)", target.read_text())
+            anchors = {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
+            assert not anchor or anchor in anchors, f"{page.name} links to {name}#{anchor}"
