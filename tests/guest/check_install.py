@@ -5,12 +5,23 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import pytest
+
 from rig.model_api import Shell, Text
+from rig.world import FINAL
 
 WHEELS = "/opt/wheels /share/build /usr/share/python-wheels"
 PIPX = f"PIP_NO_INDEX=1 PIP_FIND_LINKS='{WHEELS}' pipx"
 APT = "sudo DEBIAN_FRONTEND=noninteractive apt-get -qy --no-install-recommends"
 BEGAN = time.monotonic()
+
+
+@pytest.fixture(autouse=True)
+async def limited_and_patient(world):
+    world.config["sandbox"] |= {"memory_max": "2G", "tasks_max": 512}
+    world.config["stall_s"] = 3600
+    for name in ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"):
+        world.config["engines"]["claude"]["env"][name] = "3600000"
 
 
 def passed(what):
@@ -21,7 +32,7 @@ def passed(what):
 async def a_turn_outlives(service):
     """The agent is in mid-command while the block replaces the daemon, and its answer arrives."""
     world, name = service.world, f"go{time.monotonic_ns()}"
-    command = f"echo once >>{name}.log; until [ -e {name} ]; do sleep 1; done"
+    command = f"echo once >>{name}.log; until [ -e {name} ]; do sleep 3; done"
     world.api.script(Shell(command), Text("carried on"))
     asked = await world.say("wait for the file")
     await world.until((world.shop / f"{name}.log").exists)
@@ -29,6 +40,7 @@ async def a_turn_outlives(service):
     yield
     await service.reaches("ActiveState", "active")
     assert await service.show("MainPID") != before
+    assert not any(FINAL.match(reply.text) for reply in world.replies(asked))
     (world.shop / name).touch()
     final = await world.final(asked)
     assert final.text.startswith("done · claude") and "carried on" in final.text
@@ -43,21 +55,20 @@ async def works(service):
 
     async with a_turn_outlives(service):
         await service.reaches("StatusText", "connected to telegram; 1 turn running")
-        groups = Path("/sys/fs/cgroup/user.slice").glob("**/longrein-shop.slice/*.service")
+        groups = Path("/sys/fs/cgroup/user.slice").glob("**/longrein-shop_*.slice/longrein-run-*")
         limits = {
             ((group / "memory.max").read_text(), (group / "pids.max").read_text())
             for group in groups
-            if (group / "memory.max").exists()
         }
         assert limits == {(f"{2 << 30}\n", "512\n")}
         await service.ctl("restart")
     passed("a turn of Claude Code in a limited transient unit, across a restart")
 
     assert world.metrics()['longrein_turns_total{engine="claude",outcome="done"}'] == 1
-    assert "shop" in await service.sh(f"{service.command} status")
+    pid = await service.show("MainPID")
+    assert f"as process {pid}," in await service.sh(f"{service.command} status")
     passed("a scrape, and the command line finds the daemon")
 
-    pid = await service.show("MainPID")
     await service.ctl("reload")
     await service.logs("config reloaded")
     await service.reaches("ActiveState", "active")
@@ -84,7 +95,6 @@ async def is_gone(service):
 
 
 async def test_deb(world, service):
-    world.config["sandbox"] |= {"memory_max": "2G", "tasks_max": 512}
     await service.sh(f"{APT} install /share/first.deb")
     passed("installed")
     service.command = "/usr/bin/longrein"
@@ -107,7 +117,6 @@ async def test_deb(world, service):
 
 
 async def test_pipx(world, service):
-    world.config["sandbox"] |= {"memory_max": "2G", "tasks_max": 512}
     await service.sh(f"{PIPX} install /share/longrein-*.whl")
     passed("installed from a wheel")
     service.command = str(world.home / ".local/bin/longrein")

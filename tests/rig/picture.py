@@ -22,6 +22,7 @@ LABEL = (
 COLUMNS, CHAR, LINE, PAD = 44, 7.8, 18, 10  # the text is monospaced, so its width is known
 PHONE = round(COLUMNS * CHAR) + 4 * PAD + 24
 STYLES = {"Bold": 'font-weight="bold"', "Code": 'fill="#a2356b"', "Pre": 'fill="#a2356b"'}
+ANSWER = "`same()` compared names **case-sensitively**. It now ignores case, and the test passes."
 PROJECT = """
 printf 'def same(a, b):\n    return a == b\n' >login.py
 printf 'from login import same\nassert same("Ann", "ann")\n' >test.py
@@ -42,8 +43,8 @@ async def converse(world):
         Shell("cat login.py test.py"),
         Shell("sed -i 's/[ab] ==.*/a.lower() == b.lower()/' login.py"),
         Shell("python3 test.py"),
-        Text("`same()` compared names **case-sensitively**. It now ignores case, and the test passes.", 6, 8),
-    )  # fmt: skip
+        Text(ANSWER, 6, 8),
+    )
     asked = await world.say("/shop @fix/login make the test pass")
     await world.sees("compared names")
     working = chat()
