@@ -55,6 +55,21 @@ def test_a_plan_is_read_from_its_file_and_nothing_changes_before_it_is_approved(
     assert (claude.cwd / "later").exists()
 
 
+def test_a_plan_that_it_only_writes_to_its_file_is_offered_too(claude, api):
+    def edit(request):
+        change = {"old_string": "Findings", "new_string": "All findings"}
+        return Tool("Edit", change | {"file_path": write(request).input["file_path"]})
+
+    write, _ = propose("claude", "# Findings")
+    api.script(write, edit)
+    claude.prompt("look into it", mode="plan")
+    plan = claude.until(Plan)
+    assert plan.text == "# All findings\n"
+    api.script(Shell("touch built"))
+    claude.tell(Answer(plan.id, allow=True))
+    assert claude.until().ok and (claude.cwd / "built").exists()
+
+
 def test_a_background_task_is_listed_can_be_stopped_and_starts_a_turn_when_it_ends(claude, api):
     for command in ("sleep 600", "until [ -e go ]; do sleep 0.1; done"):
         api.script(Tool("Bash", {"command": command, "run_in_background": True}))

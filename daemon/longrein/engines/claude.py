@@ -3,6 +3,8 @@
 import re
 import uuid
 
+from msgspec.structs import replace
+
 from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.api.events import Action, Ask, Background, Completed, Gate, Plan, Task
 from longrein.api.inputs import Answer, Prompt, Steer, StopTask
@@ -19,6 +21,7 @@ _HALT = {"hookEventName": "PreToolUse", "permissionDecision": "deny"}
 # It is in our sandbox already. While planning, it would ask a classifier and not us.
 _SETTINGS = '{"sandbox":{"enabled":false},"useAutoModeDuringPlan":false}'
 _WRITERS = ("Bash", "Edit", "Write", "NotebookEdit")
+_PLAN_FILE = re.compile(r"/\.claude/plans/[^/]+\.md\Z")
 _LOCAL_OUTPUT = re.compile(r"<local-command-(stdout|stderr)>(.*)</local-command-\1>", re.DOTALL)
 
 
@@ -59,6 +62,7 @@ class ClaudeCodec(TurnCodec):
         self._streamed: set[str] = set()
         self._message = self._model = self._mark = self._failure = self._last_text = ""
         self._mode = "default"
+        self._plan_file, self._plan_is_new = "", False
         self._acknowledges = self._compacting = self._discarded = self._limited = False
         self._resets_at = 0.0
         self._control("initialize", hooks=_GATE)
@@ -77,6 +81,9 @@ class ClaudeCodec(TurnCodec):
     def steer(self, given: Steer) -> None:
         # It skips an id that it has seen, and a refused steer comes again as a prompt.
         self._send(str(uuid.uuid5(uuid.NAMESPACE_OID, given.id + self.serial())), given)
+
+    def go_on(self, given: Prompt) -> None:
+        super().go_on(replace(given, id=str(uuid.uuid5(uuid.NAMESPACE_OID, self._mark + given.id))))
 
     def interrupt(self) -> None:
         self._control("interrupt", cancel_queued=True)
@@ -174,6 +181,18 @@ class ClaudeCodec(TurnCodec):
                         self.say(said, text(whole, "uuid"))
                 case {"type": "tool_use", "id": str(number), "name": str(name)}:
                     self.act(tools.called(number, name, table(block, "input")))
+                    self._follow_plan(name, table(block, "input"))
+
+    def _follow_plan(self, tool: str, arguments: Json) -> None:
+        """It may write its plan to a file that the chat cannot fetch, and never offer it."""
+        if tool == "ExitPlanMode":
+            self._plan_is_new = False
+        elif tool in ("Write", "Edit") and _PLAN_FILE.search(text(arguments, "file_path")):
+            edited = self._plan_file.replace(
+                text(arguments, "old_string"), text(arguments, "new_string"), 1
+            )
+            self._plan_file = text(arguments, "content") or edited
+            self._plan_is_new = self._mode == "plan"
 
     def _user(self, message: Json) -> None:
         for block in rows(message, "message.content"):
@@ -238,7 +257,8 @@ class ClaudeCodec(TurnCodec):
             end = Completed(ok=False, error="" if self.stopping else said, mark=self._mark)
         self._failure, self._last_text, self._discarded = "", "", False
         self._streamed.clear()
-        self.finish(end)
+        unoffered, self._plan_is_new = self._plan_is_new and not self.unread, False
+        self.propose(self._plan_file if unoffered else "", end)
 
     def _send(self, number: str, given: Prompt | Steer) -> None:
         blocks: list[Json] = [
