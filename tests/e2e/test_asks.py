@@ -122,6 +122,14 @@ async def test_a_plan_is_viewed_refined_and_implemented(world):
     assert "implemented" in (await world.final(asked)).text
     assert (world.shop / "built").exists()
 
+    outdated = await world.command("/plan")
+    third = Tool("Write", {"file_path": plan_file, "content": "Third plan"})
+    world.api.script(third, Tool("ExitPlanMode"))
+    await world.say("/plan something else")
+    await world.sees("Third plan")
+    await world.tap(outdated, "Implement")
+    await world.sees("There is a newer plan")
+
 
 async def test_in_a_pipe_an_ask_is_denied(world):
     world.config["projects"]["shop"]["approvals"] = "always"

@@ -84,22 +84,7 @@ class Bridge:
     async def start(self) -> None:
         """Take over what an earlier daemon left, then open the transports."""
         self.asks.forget(KEY_PREFIX)  # A connection that still waits asks again.
-        unfinished = {
-            turn.id: turn
-            for turn in self.store.turns.unfinished()
-            if turn.request.place.transport in self.transports
-        }
-        for run_id in self.host.spawner.left_over():
-            agent = await self.pool.reattach(run_id)
-            for turn in [turn for turn in unfinished.values() if turn.run == run_id]:
-                self.queue.start(unfinished.pop(turn.id), agent)
-        for turn in unfinished.values():
-            if turn.state == "running":
-                self.queue.start(turn)
-            else:
-                self.queue.waiting[turn.id] = turn
-        self.queue.closed = False
-        self.queue.advance()
+        await self.queue.recover()
         self.intake.recover()
         for name, transport in self.transports.items():
             self._tasks.start_soon(transport.run, Door(self, name))
@@ -111,16 +96,8 @@ class Bridge:
             log.warning("plugin skipped", why=problem)
 
     async def stop(self) -> None:
-        """Unless runs outlive the daemon, end them and say so in their chats."""
-        self.queue.closed = True
-        if not self.host.detachable:
-            for runner in self.queue.running.values():
-                if runner.turn.state == "running":
-                    runner.stop("interrupted")
-            with anyio.move_on_after(10):
-                running = self.queue.running.values()
-                await self.queue.changed.until(lambda: all(r.turn.run is None for r in running))
-                await self.pool.clear()
+        """End what cannot outlive the daemon, and let its last messages go out."""
+        await self.queue.close()
         with anyio.move_on_after(3):
             while not all(courier.idle() for courier in self.outbox.couriers.values()):
                 await anyio.sleep(0.01)

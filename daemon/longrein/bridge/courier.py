@@ -42,6 +42,7 @@ class _Work:
     since: float
     held: bool = False  # until the person next does something in the chat
     refusal: str = ""  # why the chat would not take it, while the person has not been told
+    reopened: bool = False  # during the call, so that a refusal may be out of date
 
     @property
     def order(self) -> tuple[int, float]:
@@ -87,6 +88,8 @@ class Courier:
         for work in self._work.values():
             if work.place.chat == place.chat:
                 work.held, work.refusal = False, ""
+        for work in self._flying.values():
+            work.reopened |= work.place.chat == place.chat
         self._changed.fire()
 
     def idle(self, place: Place | None = None) -> bool:
@@ -152,6 +155,8 @@ class Courier:
         counted, edit = work.rank != Rank.DELETION, work.rank == Rank.PROGRESS
         self._pacer.end(chat, time.monotonic(), counted=counted, edit=edit)
         del self._flying[work.post]
+        if work.reopened:
+            work.held, work.refusal, work.reopened = False, "", False
         if not done:
             self._metrics.edits.labels("failed").inc(work.post in self._renders)
             self._add(work)

@@ -45,7 +45,8 @@ class Hooks:
             except Exception as error:
                 added.append(Addition(Rich(explain(error))))
         buttons = tuple(row for addition in added for row in addition.buttons)
-        return Addition(lines(*(addition.text for addition in added)), buttons)
+        texts = dict.fromkeys(addition.text for addition in added)  # One cause may fail them all.
+        return Addition(lines(*texts), buttons)
 
     def changed(self, turn: Turn) -> None:
         for hook, use in self._each(turn):

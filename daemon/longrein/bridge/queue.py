@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
+import anyio
 from msgspec.structs import replace
 
 from longrein.api.errors import UserError
@@ -36,6 +37,39 @@ class Queue:
         self.changed = Signal()
         self.closed = True  # until recovery has found what is running, and again on the way out
         self._reserved: dict[str, str] = {}
+
+    async def recover(self) -> None:
+        """Take over an earlier daemon's turns, each with its agent if that is still there."""
+        bridge = self._bridge
+        unfinished = {
+            turn.id: turn
+            for turn in self._store.turns.unfinished()
+            if turn.request.place.transport in bridge.transports
+        }
+        for run_id in bridge.host.spawner.left_over():
+            agent = await bridge.pool.reattach(run_id)
+            for turn in [turn for turn in unfinished.values() if turn.run == run_id]:
+                self.start(unfinished.pop(turn.id), agent)
+        for turn in unfinished.values():
+            if turn.state == "running":
+                self.start(turn)
+            else:
+                self.waiting[turn.id] = turn
+        self.closed = False
+        self.advance()
+
+    async def close(self) -> None:
+        """Start no more turns. Unless runs outlive the daemon, end them and say so."""
+        self.closed = True
+        if self._bridge.host.detachable:
+            return
+        running = self.running.values()
+        for runner in running:
+            if runner.turn.state == "running":
+                runner.stop("interrupted")
+        with anyio.move_on_after(10):
+            await self.changed.until(lambda: all(r.turn.run is None for r in running))
+            await self._bridge.pool.clear()
 
     def has(self, turn_id: int) -> bool:
         return turn_id in self.running or turn_id in self.waiting

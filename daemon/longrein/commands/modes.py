@@ -1,5 +1,7 @@
 """/plan and /compact: turns of a special kind."""
 
+import hashlib
+
 from longrein.api.command import Command, Invocation
 from longrein.api.engine import Ability
 from longrein.api.errors import UserError
@@ -12,6 +14,10 @@ def _require(use: Invocation, conversation: Conversation, ability: Ability, lack
     engine = use.scope.engine(conversation.engine)
     if ability not in engine.abilities:
         raise UserError(f"{engine.title} {lacks}.", hint="/agent chooses another engine.")
+
+
+def _digest(plan: str) -> str:
+    return hashlib.sha256(plan.encode()).hexdigest()[:16]
 
 
 class Plan(Command):
@@ -27,7 +33,7 @@ class Plan(Command):
         elif conversation and (plan := use.turns.plan(conversation)):
             buttons = use.turns.plan_buttons(conversation) or (
                 (
-                    Button("Implement", Call(self.id, ("implement",)), once=True),
+                    Button("Implement", Call(self.id, ("implement", _digest(plan))), once=True),
                     Button("Refine", Call(self.id, ("refine",))),
                 ),
             )
@@ -39,11 +45,12 @@ class Plan(Command):
     async def resume(self, use: Invocation, *args: str) -> None:
         conversation = use.scope.conversation()
         assert conversation  # The tapped message has one, and Refine makes it current.
-        if args == ("implement",):
+        if args[0] == "implement":
+            plan = use.turns.plan(conversation) or ""
+            if args[1:] != (_digest(plan),):
+                raise UserError("There is a newer plan than that one.", hint="/plan shows it.")
             use.scope.switch(conversation)
-            use.turns.submit(
-                conversation, f"Implement this plan:\n\n{use.turns.plan(conversation)}"
-            )
+            use.turns.submit(conversation, f"Implement this plan:\n\n{plan}")
         elif args == ("refine",):
             use.scope.switch(conversation)
             use.chat.expect(Call(self.id, ("feedback",)))

@@ -49,7 +49,7 @@ class Terminal:
 
         self._daemon = daemon
         self._session: PromptSession[str] = PromptSession()
-        self._live: dict[int, list[StyleAndTextTuples]] = {}
+        self._live: dict[int, tuple[int | None, list[StyleAndTextTuples]]] = {}
         self._buttons: list[str] = []
 
     async def run(self) -> None:
@@ -85,21 +85,25 @@ class Terminal:
         async for report in self._daemon.each(Report):
             if isinstance(report, Show) and report.live:
                 width = self._session.output.get_size().columns - 1
-                self._live[report.id] = _rows(self._draw(report), width)
+                self._live[report.id] = report.reply_to, _rows(self._draw(report), width)
             elif isinstance(report, Show | Hide):
                 self._live.pop(report.id, None)
                 if isinstance(report, Show):
+                    # Progress that is about to go would push its answer off the screen.
+                    for reply_to, rows in self._live.values():
+                        if reply_to == report.reply_to:
+                            rows.clear()
                     print_formatted_text(FormattedText(self._draw(report)))
             self._session.app.invalidate()
         raise _gone()
 
     def _prompt(self) -> "StyleAndTextTuples":
-        """Live messages share the screen. One that is too tall keeps its first row and its end."""
-        height = self._session.output.get_size().rows - 2
+        """Live messages share half the screen. A tall one keeps its first row and its end."""
+        height = self._session.output.get_size().rows // 2
         share = max(4, height // max(1, len(self._live)))
         rows = []
-        for message in () if self._session.app.is_done else self._live.values():
-            rows += [message[0], *message[1:][1 - share :]]
+        for _, message in () if self._session.app.is_done else self._live.values():
+            rows += [*message[:1], *message[1:][1 - share :]]
         return [*(part for row in rows[:height] for part in (*row, ("", "\n"))), ("bold", "> ")]
 
     def _draw(self, report: Show) -> "StyleAndTextTuples":

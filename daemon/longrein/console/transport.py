@@ -74,7 +74,7 @@ class Console(Transport):
                 await anyio.to_thread.run_sync(shutil.copyfile, document.path, kept)
             text = lines(f"file: {kept}", text)
         buttons = tuple(button for row in message.buttons for button in row)
-        await self._tell(place, Show(message_id, text, buttons, message.live))
+        await self._tell(place, Show(message_id, text, buttons, message.live, message.reply_to))
 
     async def delete(self, place: Place, message_id: int) -> None:
         await self._tell(place, Hide(message_id))

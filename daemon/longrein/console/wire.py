@@ -24,6 +24,7 @@ class Show(Struct, frozen=True, tag=True):
     text: Rich
     buttons: tuple[tuple[str, str], ...] = ()
     live: bool = False
+    reply_to: int | None = None
 
 
 class Hide(Struct, frozen=True, tag=True):
