@@ -12,6 +12,7 @@ import pytest
 from rig.engines import load, use_engines
 from rig.model_api import Error
 from rig.terminal_agent import terminal
+from rig.world import OWNER
 
 
 def stored(world, engine):
@@ -75,6 +76,7 @@ async def test_an_api_key_reaches_the_engines_own_provider(world, engine):
     assert (await world.turn(f"/{engine} SAY hello")).text.startswith("done")
     headers = world.api.requests[-1].headers
     assert headers.get("x-goog-api-key", headers.get("authorization")).endswith("key-stored")
+    assert not world.tg.bot_messages(OWNER, "Let shop connect")
 
 
 async def test_claudes_token_is_pasted_on_a_terminal_and_never_shown(world):

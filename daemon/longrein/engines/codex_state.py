@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from longrein.api.history import Said, Transcript
 from longrein.api.state import Adapted, Login, Needs, SettingsFile, State, Transcripts
-from longrein.engines.settings_state import without_secrets
+from longrein.engines.settings_state import table, with_value, without_secrets
 from longrein.engines.tree_state import Block, decoded, text_of
 
 _DROPPED = (
@@ -74,7 +74,11 @@ def _config(needs: Needs) -> Adapted:
     trust = {folder: {"trust_level": "trusted"} for folder in sorted(needs.trusted)}
     # Codex 0.177 ignores the variable, and would send a gateway's key to the vendor.
     gateway = {"openai_base_url": url} if (url := needs.env.get("OPENAI_BASE_URL")) else {}
-    return Adapted(adapted.document | gateway | {"projects": trust}, adapted.left_out)
+    document = adapted.document | gateway | {"projects": trust}
+    if "plugins" not in document and "plugins" not in table(document, "features"):
+        # Or each run would ask the person about github.com, to fetch the list of plugins.
+        document = with_value(document, "features", "plugins", value=False)
+    return Adapted(document, adapted.left_out)
 
 
 STATE = State(
