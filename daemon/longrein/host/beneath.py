@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -43,7 +42,7 @@ class Beneath:
                     yield file
                 with suppress(FileNotFoundError):
                     if stat.S_ISDIR(os.lstat(path.name, dir_fd=folder).st_mode):
-                        shutil.rmtree(path.name, dir_fd=folder)
+                        os.rename(path.name, f"{draft}-old", src_dir_fd=folder, dst_dir_fd=folder)
                 os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
             except BaseException:
                 os.unlink(draft, dir_fd=folder)
