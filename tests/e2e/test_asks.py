@@ -138,6 +138,16 @@ async def test_in_a_pipe_an_ask_is_denied(world):
     assert "Nobody can answer" in chat.stdout and not (world.shop / "made").exists()
 
 
+async def test_in_a_pipe_a_plan_is_shown_and_not_refined(world):
+    world.write_config()
+    await world.cli("chat", stdin="/plan look around")
+    plan_file = re.search(r"/\S+/plans/\S+\.md", str(world.api.requests[0].body))[0]
+    write = Tool("Write", {"file_path": plan_file, "content": "Paint the walrus"})
+    world.api.script(write, Tool("ExitPlanMode"), Text("planning again"))
+    shown = (await world.cli("chat", stdin="/plan go")).stdout
+    assert shown.count("Paint the walrus") == 1 and "planning again" not in shown
+
+
 async def test_a_queued_message_is_steered_into_the_running_turn(world):
     await world.start()
     world.api.script(Shell("until [ -e go ]; do sleep 0.1; done"), Text("both done"))

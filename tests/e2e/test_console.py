@@ -36,6 +36,7 @@ async def test_it_joins_a_running_daemon_and_streams_in_a_terminal(world):
             term.expect("w1")
             term.sendline("!1")
             term.expect("cancelled")
+            term.expect(">")  # While a message is printed, the terminal itself takes Ctrl-D.
             term.sendeof()
             term.expect(pexpect.EOF)
         return term.exitstatus

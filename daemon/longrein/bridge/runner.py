@@ -230,6 +230,10 @@ class Runner:
             isinstance(ask, Approval) and (not agent.setup.approvals or allowed.get(rule))
         ):
             answer = Answer(ask.id, allow=True)
+        elif self.turn.request.unattended and isinstance(ask, Plan):
+            if ask.text.strip() not in self._view.answer.whole():
+                self.progress.show(Text(ask.text, ask.id))
+            answer = Answer(ask.id, allow=False)  # With a reason it would plan again, for ever.
         elif self.turn.request.unattended:
             answer = Answer(ask.id, allow=False, text=_UNATTENDED)
         else:
