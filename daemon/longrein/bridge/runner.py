@@ -115,7 +115,7 @@ class Runner:
         if self.turn.state == "queued":
             await self._begin(agent, tasks)
         else:
-            self._rejoin(agent)
+            self._rejoin(agent, tasks)
         tasks.start_soon(self._interrupt, agent)
         end = await self._listen(agent, tasks)
         await self._tools_may_run.wait()
@@ -171,15 +171,20 @@ class Runner:
         text = "\n\n".join((*told, request.text))
         agent.tell(Prompt(_uuid(self.turn), text, request.images, request.mode, request.typed))
 
-    def _rejoin(self, agent: Agent) -> None:
+    def _rejoin(self, agent: Agent, tasks: TaskGroup) -> None:
         """The agent is at work already: it began by itself, or under an earlier daemon."""
+        if not self.turn.request.text and self.turn.request.mode != "compact":
+            tasks.start_soon(self._before_tools)  # Its view of git is in use, and stays as it is.
+            return
         self._tools_may_run.set()
-        asked = self.turn.request.text or self.turn.request.mode == "compact"
-        if asked and agent.run.alive and not agent.had_prompt(_uuid(self.turn)):
+        if agent.run.alive and not agent.had_prompt(_uuid(self.turn)):
             self._prompt(agent, [])
 
     async def _get_ready(self, agent: Agent) -> None:
         self._view.note(*await self._bridge.host.views.refresh(agent.worktree))
+        await self._before_tools()
+
+    async def _before_tools(self) -> None:
         self._view.note(*await self._bridge.hooks.before_tools(self.turn))
         self._tools_may_run.set()
 
