@@ -1,7 +1,9 @@
 import pytest
 
+from longrein.host.sandbox import read_only
 from rig.desk import Desk, commit
 from rig.origin import PASSWORD, serve
+from rig.world import CACHE
 
 
 @pytest.fixture
@@ -14,6 +16,25 @@ async def anywhere(request, desk):
     await desk.use(request.param)
     desk.branch = request.param or "main"
     return desk
+
+
+@pytest.fixture
+def reftable(desk, monkeypatch):
+    """Debian 13's git is the system's, inside sandboxes too, and `shop` has a reftable."""
+    usr, folder = CACHE / "git/usr", desk.root / "bin"
+    (loader,) = usr.glob("lib/*-linux-*/ld-linux-*")
+    folder.mkdir()
+    (folder / "git").write_text(
+        f"#!/bin/sh\nexport GIT_EXEC_PATH={folder}\n"
+        f"export GIT_TEMPLATE_DIR={usr}/share/git-core/templates\n"
+        f'exec {loader} --library-path {loader.parent} {usr}/bin/git "$@"\n'
+    )
+    (folder / "git").chmod(0o755)
+    desk.env["PATH"] = f"{folder}:{desk.env['PATH']}"
+    desk.system = [*read_only([usr, folder]), "--ro-bind", str(folder), "/usr/local/bin"]
+    monkeypatch.setenv("PATH", desk.env["PATH"])
+    desk.restart()
+    desk.person("rm -r .git/logs; git refs migrate --ref-format=reftable")
 
 
 @pytest.fixture

@@ -230,6 +230,54 @@ async def test_files_that_the_persons_config_reaches_for(desk):
     assert "alias" in (desk.shop / "moved/git").read_text()
 
 
+LINKED = {
+    "gitconfig": "mv ~/.gitconfig c; ln -s $PWD/c ~/.gitconfig",
+    "a folder, no file yet": "mkdir -p d ~/.config; ln -s $PWD/d ~/.config/git; ln -s d/config c",
+    "an include": "touch c; ln -s $PWD/c ~/more; git config --global include.path more",
+    "another project's include": "touch c; git -C ~/src/shop config include.path $PWD/c",
+    "ssh's config": "mkdir ~/.ssh; touch c; ln -s $PWD/c ~/.ssh/config",
+    "ssh's include": 'mkdir ~/.ssh d; echo "Include $PWD/d/*" >~/.ssh/config; ln -s d/new c',
+    "a credential helper": "touch c; git config --global credential.helper '!sh ~/.dots/c'",
+}
+
+
+@pytest.mark.parametrize("kind", LINKED)
+async def test_what_steers_the_persons_git_is_read_only_in_a_dotfiles_project(desk, kind):
+    (dots := desk.home / ".dots").mkdir()
+    desk.person(f"git init -q\n{LINKED[kind]}", dots)
+    shop = desk.project
+    await desk.use(path=dots)
+    desk.host.sandboxes.projects = lambda: {"shop": shop, "dots": desk.project}
+    script = "set +e; echo '#planted' >>c; mv d gone; mkdir -p d; echo '#planted' >>c; touch free"
+    await desk.turn(script)
+    assert desk.person("cat c || :; ls free").endswith("free") and "planted" not in desk.person(
+        "cat c || :"
+    )
+
+    await desk.host.spawner.call(
+        Job(["sh", "-c", script], desk.host.sandboxes.options(writable(dots), dots))
+    )
+    assert "planted" in desk.person("cat c")
+
+
+async def test_config_behind_a_link_that_a_run_could_replace_is_refused(desk):
+    desk.person("mv ~/.gitconfig real; ln -s real c; ln -s $PWD/c ~/.gitconfig")
+    await desk.use()
+    with pytest.raises(UserError, match="shop/c, which a run could replace"):
+        await desk.agent("true")
+    await desk.use("x")
+    await desk.agent("true")
+
+
+async def test_a_hook_that_is_a_link_into_the_checkout_is_watched_and_runs_inside(anywhere):
+    desk = anywhere
+    desk.person("echo 'echo checked >>$1' >check; chmod +x check; git add .; git commit -qm check")
+    desk.person("touch check; ln -s ../../check .git/hooks/commit-msg", desk.shop)
+    notes = await desk.turn(commit("a") + "echo true >>check")
+    assert desk.log()[0] == "a checked"
+    assert ("check has changed" in notes) == (desk.here == desk.shop)
+
+
 async def test_a_filter_script_from_the_branch_runs_only_in_a_sandbox(desk):
     ran = desk.root / "ran"
     desk.person(

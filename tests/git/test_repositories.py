@@ -3,6 +3,7 @@
 import pytest
 
 from longrein.api.errors import UserError
+from longrein.host.worktrees import locate, names_a_path
 from rig.desk import commit
 from rig.origin import PASSWORD
 
@@ -44,6 +45,22 @@ async def test_shallow_and_partial_clones(desk, origin, how):
 async def test_other_layouts(desk, script):
     desk.person(script)
     await commits_arrive(desk, desk.shop.with_name("other"))
+
+
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+async def test_a_reftable(reftable, desk, hashes):
+    desk.person(
+        f"git init -qb main --ref-format=reftable --object-format={hashes} ../other; cd ../other\n"
+        f"{commit('f')}git branch docs; mkdir docs; echo s >f; git stash -q"
+    )
+    await commits_arrive(desk, desk.shop.with_name("other"))
+    assert locate(desk.project, "main").branch is None and not names_a_path(desk.project, "docs")
+    notes = await desk.turn(
+        "git stash list; git switch -q theirs --ignore-other-worktrees\n" + commit("a")
+    )
+    assert "stash@{0}" in desk.said and "another worktree has it checked out" in notes
+    desk.person("git switch -q main; git revert -n HEAD")
+    assert "you have a revert under way" in await desk.turn(commit("c"))
 
 
 async def test_a_repository_with_no_commits(desk):

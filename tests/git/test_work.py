@@ -34,6 +34,30 @@ async def test_ordinary_work_arrives_under_the_persons_name(anywhere):
     assert (desk.log()[0], desk.status(), desk.person("git stash list")) == ("last", [], "")
 
 
+async def test_bisect_worktree_gc_fetch_and_clean_work_inside(anywhere):
+    desk = anywhere
+    await desk.turn(commit("a") + commit("bad") + commit("c") + "git bisect start HEAD HEAD~3")
+    script = "git bisect run test ! -e bad >/dev/null; git log -1 --format=%s bisect/bad\n"
+    assert await desk.turn(script + "git bisect reset") == ""
+    assert (desk.said, desk.person("git branch --show-current")) == ("bad", desk.branch)
+    assert not await desk.turn(
+        f"git worktree add -qb side /tmp/side; (cd /tmp/side\n{commit('s')})\n"
+        "git worktree remove /tmp/side\n"
+        f"git clone -q . /tmp/far; (cd /tmp/far\n{commit('far')}); git pull -q /tmp/far\n"
+        "touch u; git stash -qu; git stash pop -q; git clean -qfdx; git add -A\n"
+        "git gc -q --prune=now"
+    )
+    assert (desk.log()[0], desk.log("side")[0], desk.status()) == ("far", "s", [])
+    assert await desk.turn(commit("d") + "git gc -q; git fsck --no-dangling") == ""
+    assert desk.log()[:2] == ["d", "far"]
+
+
+async def test_files_cannot_be_put_where_the_worktrees_are_hidden_and_would_be_lost(desk):
+    await desk.use()
+    await desk.turn("! git worktree add -q .worktrees/mine")
+    assert "Read-only" in desk.complaint
+
+
 async def test_the_agent_sees_what_the_person_has_done_since(anywhere):
     desk = anywhere
     desk.person("git branch gone; git branch a")

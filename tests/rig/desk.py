@@ -19,6 +19,7 @@ class Desk:
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "GIT_EDITOR": "true"}
         self.here, self.project = self.shop, Project(path=str(self.shop))
         self.person("git init -qb main; seq 20 >f; git add .; git commit -qm first")
+        self.system = []  # more options for every sandbox
         self.restart()
 
     def restart(self):
@@ -27,6 +28,7 @@ class Desk:
         self.host.environment.clear()
         self.host.environment.update(self.env)
         self.host.sandboxes.projects = lambda: {"shop": self.project}
+        self.host.sandboxes._system += self.system
         self.views = self.host.views
 
     async def use(self, branch=None, path=None, **settings):

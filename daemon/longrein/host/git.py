@@ -1,15 +1,14 @@
-"""Where a checkout keeps its repository, and the two ways in which the daemon runs git on it."""
+"""Where a checkout keeps its repository, and what can be read there without a job."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from longrein.api.errors import UserError
-from longrein.api.jobs import Result
-from longrein.host.sandbox import Sandboxes, read_only, writable
-from longrein.host.spawn import Job, Spawner
 
 Config = list[tuple[str, str]]
 Stamp = tuple[int, int, int] | None
@@ -24,7 +23,7 @@ INERT: Config = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ]
-_FOR_THE_CLERK = ("user.name", "user.email", "core.autocrlf", "core.eol")
+_TABLES = "reftable/tables.list"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +36,36 @@ class Checkout:
 
     @property
     def branch(self) -> str | None:
-        head = read(self.gitdir / "HEAD")
-        return head[16:] if head.startswith("ref: refs/heads/") else None
+        head = _head(self.gitdir)
+        return head[11:] if head.startswith("refs/heads/") else None
+
+    @property
+    def reftable(self) -> bool:
+        return (self.common / _TABLES).exists()
+
+    def branches(self, under: str = "refs/heads") -> set[str]:
+        """The names of those under `refs/heads` or `refs/remotes/origin`."""
+        if self.reftable:
+            listed, loose = self.packed_refs(), set()
+        else:
+            listed, folder = read(self.common / "packed-refs"), self.common / under
+            loose = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+        return loose | set(re.findall(rf"(?m)^\w+ {under}/(.+)", listed))
+
+    def has_branch(self, name: str, under: str = "refs/heads") -> bool:
+        return os.path.isfile(self.common / under / name) or name in self.branches(under)
+
+    def packed_refs(self) -> str:
+        """A reftable's refs, less the stash and aliases, as `packed-refs` would list them."""
+        line = "--format=%(if)%(symref)%(then)%(else)%(objectname) %(refname)%(end)"
+        listed = _ask(self.common, stamp(self.common / _TABLES), "for-each-ref", line)
+        return "".join(f"{x}\n" for x in listed.split("\n") if x and not x.endswith(" refs/stash"))
+
+    def head_file(self) -> str:
+        """A reftable's HEAD, as a `HEAD` file would hold it."""
+        if ref := _head(self.gitdir):
+            return f"ref: {ref}\n"
+        return _ask(self.gitdir, stamp(self.gitdir / _TABLES), "rev-parse", "HEAD") + "\n"
 
     def others(self) -> list[Path]:
         """The git folders of the repository's other worktrees."""
@@ -54,8 +81,29 @@ class Checkout:
 
 def branches_in_use(gitdir: Path) -> set[str]:
     """The ref that is checked out there, or is being rebased."""
-    names = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name")
-    return {read(gitdir / name).removeprefix("ref: ") for name in names}
+    names = ("rebase-merge/head-name", "rebase-apply/head-name")
+    return {_head(gitdir), *(read(gitdir / name) for name in names)}
+
+
+def _head(gitdir: Path) -> str:
+    """The ref that is checked out; none if detached."""
+    if tables := stamp(gitdir / _TABLES):
+        return _ask(gitdir, tables, "symbolic-ref", "-q", "HEAD")
+    return read(gitdir / "HEAD").partition("ref: ")[2]
+
+
+@lru_cache(maxsize=64)
+def _ask(gitdir: Path, _: Stamp, *words: str) -> str:
+    """Only git can read a reftable. This takes a few milliseconds, once after each change."""
+    argv = ["git", f"--git-dir={gitdir}", *words]
+    env = {"PATH": os.environ["PATH"], "GIT_WORK_TREE": "/nonexistent"}
+    done = subprocess.run(argv, env=env, cwd="/", capture_output=True, timeout=10, check=False)
+    if done.returncode > 1:
+        raise UserError(
+            f"git cannot read {gitdir}: {os.fsdecode(done.stderr).strip()}",
+            hint="A reftable needs git 2.45. Or convert it: git refs migrate --ref-format=files",
+        )
+    return os.fsdecode(done.stdout).rstrip("\n")
 
 
 def checkout_at(path: Path) -> Checkout | None:
@@ -89,108 +137,3 @@ def config_variables(config: Config) -> dict[str, str]:
     for number, (key, value) in enumerate(config):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return variables
-
-
-class Git:
-    def __init__(self, spawner: Spawner, sandboxes: Sandboxes) -> None:
-        self._spawner, self._sandboxes = spawner, sandboxes
-        self._configs: dict[Path, tuple[dict[Path, Stamp], Config]] = {}
-
-    async def trusted(
-        self,
-        folder: Path,
-        argv: Sequence[str],
-        *,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        timeout_s: float = 120,
-    ) -> Result:
-        """Run `argv` with the person's network and credentials: to fetch, to push, for `gh`.
-
-        Its git sees the real repository of the checkout at `folder`, no files and no hooks.
-        """
-        variables = self._variables(_required(folder)) | dict(env or {})
-        job = Job(argv, None, variables, folder)
-        return await self._spawner.call(job, stdin=stdin, timeout_s=timeout_s)
-
-    async def clerk(
-        self,
-        folder: Path,
-        argv: Sequence[str],
-        *,
-        stdin: bytes = b"",
-        mounts: Sequence[str] = (),
-        timeout_s: float = 120,
-    ) -> Result:
-        """Run `argv` in a sandbox where the real repository of `folder` is writable.
-
-        It has the person's identity, no network and no hooks. `folder` is empty there, unless
-        `mounts` fills it.
-        """
-        checkout = _required(folder)
-        person = [row for row in await self.config(folder) if row[0] in _FOR_THE_CLERK]
-        env = config_variables([*INERT, *person]) | {"HOME": "/tmp"}
-        options = ["--dir", str(folder), *mounts, *read_only(checkout.borrowed())]
-        options += writable(checkout.common)
-        options = self._sandboxes.options(options, folder, env | {"GIT_DIR": str(checkout.gitdir)})
-        # Under other ids than the person's, git would take every file for changed.
-        for option, number in (("--uid", os.getuid()), ("--gid", os.getgid())):
-            options[options.index(option) + 1] = str(number)
-        return await self._spawner.call(Job(argv, options), stdin=stdin, timeout_s=timeout_s)
-
-    async def config(self, folder: Path) -> Config:
-        """The person's git config as it applies in `folder`, kept until a file of it changes."""
-        files, config = self._configs.get(folder, ({}, []))
-        if files and all(stamp(file) == was for file, was in files.items()):
-            return config
-        checkout = checkout_at(folder)
-        own = checkout.common / "config" if checkout else folder / ".git/config"
-        usual = (self._expand("~/.gitconfig"), self._xdg() / "config", own)
-        files = {file: stamp(file) for file in usual}
-        argv = ["git", "config", "--list", "-z", "--show-origin"]
-        result = await self._spawner.call(Job(argv, None, self._variables(checkout)))
-        if result.status:
-            raise UserError(
-                f"git cannot read its config for {folder}: {result.complaint}", hint="Mend that."
-            )
-        words, config = os.fsdecode(result.stdout).split("\0"), []
-        for origin, entry in zip(words[::2], words[1::2], strict=False):
-            if origin.startswith("file:"):
-                file, (key, has_value, value) = Path(origin[5:]), entry.partition("\n")
-                files.setdefault(file, stamp(file))
-                if key.startswith("include") and key.endswith(".path"):
-                    included = Path(os.path.normpath(file.parent / self._expand(value)))
-                    key, value = "include.path", str(included)
-                    files.setdefault(included, stamp(included))
-                elif key in ("core.hookspath", "core.excludesfile"):
-                    value = str(self._expand(value))
-                config.append((key, value if has_value else "true"))
-        self._configs[folder] = files, config
-        return config
-
-    async def ignore_file(self, folder: Path) -> Path:
-        """The person's own list of files to ignore, which need not exist."""
-        config = dict(await self.config(folder))
-        return folder / config.get("core.excludesfile", self._xdg() / "ignore")
-
-    def _variables(self, checkout: Checkout | None) -> dict[str, str]:
-        return {
-            **self._spawner.environment,
-            **config_variables(INERT),
-            "GIT_DIR": str(checkout.gitdir) if checkout else "/nonexistent",
-            "GIT_WORK_TREE": "/nonexistent",
-            "GIT_TERMINAL_PROMPT": "0",
-        }
-
-    def _expand(self, path: str) -> Path:
-        home = self._spawner.environment.get("HOME", "/")
-        return Path(home, path[2:]) if path.startswith("~/") else Path(path)
-
-    def _xdg(self) -> Path:
-        return self._expand(self._spawner.environment.get("XDG_CONFIG_HOME") or "~/.config") / "git"
-
-
-def _required(folder: Path) -> Checkout:
-    if checkout := checkout_at(folder):
-        return checkout
-    raise UserError(f"{folder} is not a git repository.", hint="Run `git init` there, and commit.")

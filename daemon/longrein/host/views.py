@@ -20,7 +20,9 @@ from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.config.paths import Paths
 from longrein.config.schema import Project
-from longrein.host.git import Git, checkout_at, read, stamp
+from longrein.host.git import checkout_at, read, stamp
+from longrein.host.git_jobs import Git
+from longrein.host.launcher.mounts import split
 from longrein.host.sandbox import Sandboxes, read_only, writable
 from longrein.host.spawn import Job, Spawner
 from longrein.host.view import reach
@@ -29,7 +31,14 @@ from longrein.host.view.intake import PARKED
 from longrein.host.view.nested import Search, now_ns
 from longrein.host.view.state import Broken, GitFailed
 from longrein.host.view.sync import Sync, together
-from longrein.host.worktrees import NOTE, Worktree, checkout_of, identity, worktrees_folder
+from longrein.host.worktrees import (
+    NOTE,
+    Worktree,
+    checkout_of,
+    identity,
+    ignore_line,
+    worktrees_folder,
+)
 
 _NOTES_SHOWN = 8
 START_S = 120  # the longest from `mounts` until the sandbox is open
@@ -38,7 +47,7 @@ START_S = 120  # the longest from `mounts` until the sandbox is open
 class Views:
     def __init__(self, paths: Paths, spawner: Spawner, sandboxes: Sandboxes) -> None:
         self._root, self._spawner, self._sandboxes = paths.state / "views", spawner, sandboxes
-        self._git = Git(spawner, sandboxes)
+        self._git, self._home = Git(spawner, sandboxes), paths.home.resolve()
         self._open: dict[Path, Sync] = {}
         self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._syncing: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
@@ -61,14 +70,14 @@ class Views:
         config = await self._git.config(path)
         mounts = writable(path) + folder.mounts(common, gitdir) + folder.submodule_mounts(gitdir)
         if (hooks := Path(dict(config).get("core.hookspath", common / "hooks"))).is_absolute():
-            mounts += ["--ro-bind-try", str(hooks), f"{REAL}/hooks"] * hooks.is_dir()
+            mounts += _hook_mounts(hooks, worktree)
         if gitdir != path / ".git":
             mounts += read_only([path / ".git"])
-        for file in reach.included(config, path):
+        for file in await self._obeyed(path):
             source = file if file.exists() else folder.given / "lock"
             mounts += [*_pinned(path, file), "--ro-bind", str(source), str(file)]
         if path in (others := worktrees_folder(worktree.project)).parents:
-            mounts += [*_pinned(path, others), "--tmpfs", str(others)]
+            mounts += [*_pinned(path, others), "--ro-bind", str(folder.cover), str(others)]
         mounts += ["--setenv", "GIT_CONFIG_SYSTEM", f"{GIVEN}/identity"]  # for other repositories
         return [*mounts, "--lock-file", f"{GIVEN}/lock"]
 
@@ -141,7 +150,7 @@ class Views:
                 f"Your git runs {file}, which a run can change.",
                 hint="Read a change to it before you next use git. The chat names such changes.",
             )
-            for file in reach.commands(await self._git.config(path), path)
+            for file in reach.commands(await self._git.config(path), path, self._env)
         ]
         if submodules(checkout.gitdir):
             hint = "To have the agent commit in one, make it a project of its own."
@@ -155,6 +164,22 @@ class Views:
                 problem = f"A view of {record.path} could not be brought in."
                 found.append(UserError(problem, hint=f"Look into {folder}/git, then delete it."))
         return found
+
+    @property
+    def _env(self) -> dict[str, str]:
+        return {"HOME": str(self._home)} | self._spawner.environment
+
+    async def _obeyed(self, path: Path) -> list[Path]:
+        """What in this checkout steers git outside the sandbox, in any project."""
+        files = list(reach.around_git(self._env))
+        for folder in {path, *(Path(p.path) for p in self._sandboxes.projects().values())}:
+            with suppress(UserError):  # There, git does not run at all.
+                files += await self._git.config_files(folder)
+                files += reach.on_fetch(await self._git.config(folder), folder, self._env)
+        masks = split(list(self._sandboxes.masks().over(str(path), str(path), writable=True)))
+        closed = [f"{path}/.git/", *(f"{mask[-1]}/" for mask in masks if mask[0] != "--dir")]
+        closed += [f"{self._home}/."] * self._home.is_relative_to(path)
+        return reach.inside(files, path, tuple(closed))
 
     @asynccontextmanager
     async def _turn(self, worktree: Worktree) -> AsyncIterator[None]:
@@ -194,12 +219,13 @@ class Views:
             if not view:
                 folder = self._folder(path)
                 record = Record(worktree.project.path, str(path), worktree.branch, now, now_ns())
-                record.watched = await run_sync(reach.digests, config, path)
+                record.watched = await run_sync(reach.digests, config, path, self._env)
                 await run_sync(folder.create, record, checkout, config)
                 view = self._open[path] = self._sync(folder, record)
                 self._notes[path] += read(checkout.gitdir / NOTE).splitlines() if checkout else []
             ignore = self._sandboxes.masks().resolve(str(await self._git.ignore_file(path)))
-            view.folder.give(checkout, config, read(Path(ignore)) if ignore else "")
+            ignored = read(Path(ignore)) if ignore else ""
+            view.folder.give(checkout, config, f"{ignored}\n{ignore_line(worktree.project, path)}")
             return view
 
     async def _take_in(self, worktree: Worktree, view: Sync) -> None:
@@ -232,7 +258,7 @@ class Views:
 
         common = checkout.common if checkout else path / ".git"
         self._notes[path].extend(await Search(call, record, common).disarm())
-        digests = await run_sync(reach.digests, await self._git.config(path), path)
+        digests = await run_sync(reach.digests, await self._git.config(path), path, self._env)
         self._notes[path] += [
             f"{name} has changed, and your own git runs it. Read it before you next use git."
             for name, digest in digests.items()
@@ -302,6 +328,21 @@ def _no_repository(path: Path) -> str:
     if outer := next((folder for folder in path.parents if checkout_at(folder)), None):
         return f"Runs see only {path}, not the repository around it. For git, use {outer}."
     return f"{path} is not a git repository, so changes there cannot be reviewed or undone."
+
+
+def _hook_mounts(hooks: Path, worktree: Worktree) -> list[str]:
+    """A hook that is a link to one of the project's files leads to the worktree's copy."""
+    entries, root = sorted(hooks.glob("*")), Path(worktree.project.path)
+    if not any(entry.is_symlink() for entry in entries):
+        return ["--ro-bind-try", str(hooks), f"{REAL}/hooks"] * hooks.is_dir()
+    mounts = []
+    for entry in entries:
+        target, at = Path(os.path.realpath(entry)), f"{REAL}/hooks/{entry.name}"
+        if target.is_relative_to(root) and not target.is_relative_to(root / ".git"):
+            mounts += ["--symlink", str(worktree.path / target.relative_to(root)), at]
+        else:
+            mounts += ["--ro-bind-try", str(entry), at]
+    return mounts
 
 
 def _pinned(root: Path, path: Path) -> list[str]:

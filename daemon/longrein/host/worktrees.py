@@ -15,12 +15,12 @@ from longrein.host.git import (
     INERT,
     Checkout,
     Config,
-    Git,
     branches_in_use,
     checkout_at,
     config_variables,
     read,
 )
+from longrein.host.git_jobs import Git
 from longrein.host.sandbox import Sandboxes, read_only, writable
 from longrein.host.spawn import Job, Spawner
 from longrein.host.toolchains import toolchains
@@ -105,6 +105,14 @@ def worktrees_folder(project: Project) -> Path:
     return folder if folder.is_relative_to(root) else folder.resolve()
 
 
+def ignore_line(project: Project, checkout: Path) -> str:
+    """The pattern that hides the worktrees folder from git, if it lies in `checkout`."""
+    if checkout not in (folder := worktrees_folder(project)).parents:
+        return ""
+    name = str(folder.relative_to(checkout))
+    return "/" + "".join(f"\\{c}" if c in "*?[\\" else c for c in name) + "/"
+
+
 def locate(project: Project, branch: str | None) -> Worktree:
     """Where `branch` is, or would be, worked on."""
     root = Path(project.path)
@@ -147,8 +155,8 @@ def names_a_path(project: Project, word: str) -> bool:
     root = Path(project.path)
     if word.startswith("/") or ".." in word or not os.path.lexists(root / word.rstrip(",.:;?!")):
         return False
-    refs, main = (f"refs/heads/{word}", f"refs/remotes/origin/{word}"), checkout_at(root)
-    return not (main and any(_has_ref(main, ref) for ref in refs))
+    main = checkout_at(root)
+    return not (main and (main.has_branch(word) or main.has_branch(word, "refs/remotes/origin")))
 
 
 class Worktrees:
@@ -201,7 +209,7 @@ class Worktrees:
 
     async def _fetch(self, main: Checkout, branch: str) -> list[str]:
         config = dict(await self.git.config(main.path))
-        if "remote.origin.url" not in config or _has_ref(main, f"refs/heads/{branch}"):
+        if "remote.origin.url" not in config or main.has_branch(branch):
             return []
         argv = ["git", "fetch", "-q", "--no-tags", "--no-write-fetch-head", "origin"]
         argv.append(f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
@@ -213,10 +221,7 @@ class Worktrees:
 
     async def _add(self, main: Checkout, worktree: Worktree, branch: str) -> None:
         path, folder = worktree.path, worktrees_folder(worktree.project)
-        pattern = ""
-        if folder.is_relative_to(main.path):
-            name = str(folder.relative_to(main.path))
-            pattern = "/" + "".join(f"\\{c}" if c in "*?[\\" else c for c in name) + "/"
+        pattern = ignore_line(worktree.project, main.path)
         _check(await self._spawner.call(Job(["/bin/mkdir", "-p", str(folder)], None)), "begin")
         async with self._adding[main.common]:
             stale = next((gitdir for gitdir in main.others() if _folder_of(gitdir) == path), None)
@@ -292,11 +297,6 @@ def _main_for(worktree: Worktree) -> Checkout:
 def _folder_of(gitdir: Path) -> Path:
     link = read(gitdir / "gitdir")
     return (gitdir / link).resolve().parent if link else gitdir.parent
-
-
-def _has_ref(checkout: Checkout, ref: str) -> bool:
-    packed = read(checkout.common / "packed-refs")
-    return os.path.isfile(checkout.common / ref) or f" {ref}\n" in f"{packed}\n"
 
 
 def _sh(script: str, *words: object) -> list[str]:

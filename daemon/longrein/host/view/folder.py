@@ -2,6 +2,7 @@
 
 git/       the view. Runs write here, so once it exists the daemon only looks at stamps in it.
 given/     the person's settings, read-only in runs
+cover/     hides the other worktrees. It is an empty repository, which `git clean` passes over.
 seed/      what the view began as, until that has been read
 inward/, outward/    the real index and the run's objects, on their way to the other side
 record     what both sides held when they were last compared
@@ -55,6 +56,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.git, self.given = path, path / "git", path / "given"
         self.seed, self.inward, self.outward = path / "seed", path / "inward", path / "outward"
+        self.cover = path / "cover"
         self._saving = threading.Lock()
 
     def load(self) -> Record | None:
@@ -76,16 +78,26 @@ class Folder:
         own = [("core.repositoryformatversion", str(len(hashes))), ("core.bare", "false"), *hashes]
         (self.seed / "config").write_bytes(_render([*own, ("include.path", f"{GIVEN}/config")]))
         if checkout:
-            with suppress(shutil.Error):  # A ref that moves meanwhile comes with the next refresh.
-                skip = shutil.ignore_patterns("*.lock")
-                shutil.copytree(checkout.common / "refs", self.seed / "refs", ignore=skip)
-            index = [file.name for file in checkout.gitdir.glob("sharedindex.*")]
-            for name in ("packed-refs", "logs/refs/stash", "HEAD", "index", *index, *COPIED):
-                if (source := real_file(checkout, name)).is_file():
-                    (self.seed / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy2(source, self.seed / name)
+            self._sow(checkout)
         shutil.copytree(self.seed, self.git)
         self.save(record)
+
+    def _sow(self, checkout: Checkout) -> None:
+        """A view always keeps its refs in files. What is missed comes with the next refresh."""
+        names = ["index", *(file.name for file in checkout.gitdir.glob("sharedindex.*")), *COPIED]
+        if checkout.reftable:
+            (self.seed / "refs").mkdir()
+            (self.seed / "HEAD").write_bytes(os.fsencode(checkout.head_file()))
+            (self.seed / "packed-refs").write_bytes(os.fsencode(checkout.packed_refs()))
+        else:
+            names += ("packed-refs", "logs/refs/stash", "HEAD")
+            with suppress(shutil.Error):  # A ref may move meanwhile.
+                skip = shutil.ignore_patterns("*.lock")
+                shutil.copytree(checkout.common / "refs", self.seed / "refs", ignore=skip)
+        for name in names:
+            if (source := real_file(checkout, name)).is_file():
+                (self.seed / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, self.seed / name)
 
     def give(self, checkout: Checkout | None, config: Config, ignored: str) -> None:
         """Bring the settings up to date. No credential is among them."""
@@ -100,6 +112,9 @@ class Folder:
         ]
         if os.getuid() == 0:  # Root's files have another owner inside, which is no change.
             rows.append(("core.checkstat", "minimal"))
+        for name in ("objects", "refs"):
+            (self.cover / ".git" / name).mkdir(parents=True, exist_ok=True)
+        _replace(self.cover / ".git/HEAD", b"ref: refs/heads/none\n")
         _replace(self.given / "config", _render(rows))
         _replace(self.given / "identity", _render([r for r in rows if r[0].startswith("user.")]))
         _replace(self.given / "ignore", os.fsencode(ignored))

@@ -34,7 +34,8 @@ xargs -0 -n1 sh -c 'chmod u+w "${0%/*}"; mv -T "$0" "$0.disabled-$(mktemp -u XXX
 """
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|autocrlf"
-    r"|eol|precomposeunicode|sparsecheckout\w*)|extensions\.(objectformat|worktreeconfig)"
+    r"|eol|precomposeunicode|sparsecheckout\w*)"
+    r"|extensions\.(objectformat|refstorage|worktreeconfig)"
     r"|remote\..+\.(url|pushurl|fetch|tagopt|mirror|promisor|partialclonefilter)"
     r"|branch\..+\.(remote|merge|rebase)|submodule\.(.+\.)?(url|active)|user\.(name|email)"
     r"|pull\.(ff|rebase)|push\.default|(commit|tag)\.gpgsign|gc\.auto|index\.sparse"

@@ -1,43 +1,113 @@
-"""Files of the checkout that the person's own git config reaches for."""
+"""Files of the checkout that the person's own git reaches for, by name or through links."""
 
+import glob
 import os
 import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from zlib import crc32
 
-from longrein.host.git import Config, stamp
+from longrein.api.errors import UserError
+from longrein.host.git import Config, checkout_at, read, stamp
 
+_ON_FETCH = re.compile(
+    r"core\.(sshcommand|askpass|gitproxy)|credential\.(.+\.)?helper"
+    r"|remote\..+\.(upload|receive)pack|lfs\.customtransfer\..+\.path"
+)
 _COMMANDS = re.compile(
     r"filter\..+\.(clean|smudge|process)|(diff|merge)\..+\.(command|textconv|driver)|diff\.external"
-    r"|core\.(fsmonitor|sshcommand|editor|pager)|credential\.(.+\.)?helper"
+    r"|core\.(fsmonitor|editor|pager)|pager\..+|sequence\.editor|gpg\.(.+\.)?program"
 )
+Environment = Mapping[str, str]
 
 
-def included(config: Config, root: Path) -> list[Path]:
-    """Config files, which runs get read-only. The home folder's dot files are hidden anyway."""
-    files = {Path(value) for key, value in config if key == "include.path"}
-    hidden = (f"{root}/.git/", f"{Path.home()}/.")
-    return sorted(f for f in files if root in f.parents and not str(f).startswith(hidden))
-
-
-def commands(config: Config, root: Path) -> list[Path]:
-    """Hook folders and scripts. They are the project's files, so a run may edit them."""
-    found = set()
+def on_fetch(config: Config, folder: Path, env: Environment) -> Iterator[Path]:
+    """The programs that a fetch or a push in `folder` runs."""
     for key, value in config:
-        if key == "core.hookspath":  # husky's are in `.husky/_`, and run those one folder up.
-            found.add(root / value.removesuffix("/_"))
+        if _ON_FETCH.fullmatch(key):
+            yield from _named(f"{value} git-credential-{value}", folder, env)
+
+
+def around_git(env: Environment) -> Iterator[Path]:
+    """The programs that every fetch or push may run, and their settings."""
+    home = Path(env["HOME"])
+    yield from _named("git git-lfs ssh gh", Path("/"), env)
+    yield Path(env.get("XDG_CONFIG_HOME") or home / ".config", "gh/config.yml")
+    for file in (files := [home / ".ssh/config"]):
+        yield file
+        for pattern in " ".join(re.findall(r"(?im)^\s*include[\s=]+(.+)", read(file))).split():
+            path = home / ".ssh" / _expanded(pattern.strip('"'), env)
+            yield path.parent if glob.has_magic(path.name) else path
+            files += {Path(name) for name in glob.glob(str(path))}.difference(files)
+
+
+def inside(files: Iterable[Path], root: Path, closed: tuple[str, ...]) -> list[Path]:
+    """Where `files` really are, if a run in `root` could change them.
+
+    It can change no path that begins with one of `closed`.
+    """
+
+    def is_open(path: Path) -> bool:
+        return root in path.parents and not f"{path}/".startswith(closed)
+
+    found = set()
+    for file in set(files):
+        if link := next(filter(is_open, _links(file)), None):
+            raise UserError(
+                f"Your git relies on {file}, through the link {link}, which a run could replace.",
+                hint="Make it lead there without a link inside the project, or work on a @branch.",
+            )
+        found.add(_real(file))
+    return sorted(filter(is_open, found))
+
+
+def commands(config: Config, root: Path, env: Environment) -> list[Path]:
+    """Hook folders and scripts. They are the project's files, so a run may edit them."""
+    found, checkout = set(), checkout_at(root)
+    folders = [checkout.common / "hooks"] if checkout else []
+    for key, value in config:
+        if key in ("core.hookspath", "init.templatedir"):
+            # husky's are in `.husky/_`, and run those one folder up.
+            folders.append(root / value.removesuffix("/_"))
         elif _COMMANDS.fullmatch(key):
-            words = re.findall(r"[^\s'\"!;]+", value)
-            found |= {root / word for word in words if os.path.isfile(root / word)}
-    paths = {Path(os.path.normpath(path)) for path in found}
+            found.update(_named(value, root, env))
+    for folder in folders:
+        found |= {folder, *filter(os.path.islink, folder.glob("*"))}
+    paths = {way for path in found for way in (*_links(path), _real(path))}
     return sorted(p for p in paths if root in p.parents and not p.is_relative_to(root / ".git"))
 
 
-def digests(config: Config, root: Path) -> dict[str, int]:
+def digests(config: Config, root: Path, env: Environment) -> dict[str, int]:
     found = {}
-    for path in commands(config, root):
-        below = os.walk(path) if os.path.realpath(path) == str(path) else ()
+    for path in commands(config, root, env):
+        below = () if path.is_symlink() else os.walk(path)
         files = [Path(folder, name) for folder, _, names in below for name in names]
         marks = [stamp(file) for file in sorted(files) or [path]]
         found[str(path.relative_to(root))] = crc32(repr(marks).encode())
     return found
+
+
+def _named(command: str, folder: Path, env: Environment) -> Iterator[Path]:
+    """The files that a command line names."""
+    for word in re.findall(r"[^\s'\"!;]+", command):
+        if os.path.isfile(file := folder / _expanded(word, env)):
+            yield file
+        elif "/" not in word and (program := shutil.which(word, path=env.get("PATH"))):
+            yield Path(program)
+
+
+def _expanded(word: str, env: Environment) -> str:
+    return re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: env["HOME"], word)
+
+
+def _links(path: Path, left: int = 8) -> Iterator[Path]:
+    """Each link on the way."""
+    for step in filter(os.path.islink, (*reversed(path.parents), path)):
+        yield (link := _real(step.parent) / step.name)
+        if left:
+            yield from _links(link.parent / os.readlink(link), left - 1)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

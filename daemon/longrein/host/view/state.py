@@ -39,6 +39,8 @@ echo "tree $(git rev-parse -q --verify HEAD: || git hash-object -t tree /dev/nul
 git for-each-ref --format='ref %(objectname) %(refname)%(if)%(symref)%(then) alias%(end)'
 git rev-list -g refs/stash -- 2>/dev/null | tac | sed 's/^/stash /'
 for name in {" ".join(_UNDER_WAY)}; do [ ! -e $name ] || echo "doing $name"; done
+[ ! -d reftable ] || git for-each-ref --include-root-refs --format='doing %(refname)' \\
+    CHERRY_PICK_HEAD REVERT_HEAD
 [ -n "$view" ] || rm -f {INWARD}/*
 if [ -f index ]; then
     cp index /tmp/index

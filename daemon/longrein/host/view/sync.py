@@ -16,7 +16,8 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from longrein.api.jobs import Result
-from longrein.host.git import INERT, Checkout, Git, branches_in_use, config_variables, read
+from longrein.host.git import INERT, Checkout, branches_in_use, config_variables, read
+from longrein.host.git_jobs import Git
 from longrein.host.sandbox import Sandboxes, writable
 from longrein.host.spawn import Job, Spawner
 from longrein.host.view import state
