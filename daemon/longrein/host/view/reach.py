@@ -64,7 +64,8 @@ def inside(files: Iterable[Path], root: Path, closed: tuple[str, ...]) -> list[P
 
 def commands(config: Config, root: Path, env: Environment) -> list[Path]:
     """Hook folders and scripts. They are the project's files, so a run may edit them."""
-    found, checkout = set(), checkout_at(root)
+    found: set[Path] = set()
+    checkout = checkout_at(root)
     folders = [checkout.common / "hooks"] if checkout else []
     for key, value in config:
         if key in ("core.hookspath", "init.templatedir"):
