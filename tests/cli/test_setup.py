@@ -127,3 +127,35 @@ async def test_it_pairs_a_second_user_while_the_daemon_runs(world):
     await world.until(lambda: "config reloaded" in world.log)
     assert "hello" in (await world.turn("hello", 43)).text
     assert load(world.config_file).telegram.allowed_users == (OWNER, 43)
+
+
+@pytest.mark.parametrize("ahead_s", [3600, -3600])
+async def test_it_works_on_a_machine_whose_clock_is_wrong(fresh, ahead_s):
+    fresh.tg.shift_clock(-ahead_s)
+    flags = ("--token", fresh.tg.token, "--api-id", 12345, "--api-hash", HASH, "--user", OWNER)
+    done = await fresh.cli("setup", *flags)
+    assert done.returncode == 0, done.stderr
+    await fresh.sees("longrein is set up")
+
+
+async def test_setup_and_doctor_work_with_the_token_only_as_a_credential(world):
+    world.use_stand_in()
+    token, config = world.config["telegram"].pop("bot_token"), world.home / ".config"
+    for path, text in (
+        ("systemd/user/longrein.service.d/10-longrein.conf", ""),
+        ("credstore/longrein.bot_token", f"{token}\n"),
+        ("given/bot_token", token),
+    ):
+        (config / path).parent.mkdir(parents=True)
+        (config / path).write_text(text)
+    world.write_config()
+
+    async def both_reach_the_bot():
+        done = await world.cli("setup")
+        assert done.returncode == 0 and "has sent you a first message" in done.stdout, done.stderr
+        assert "Telegram accepts @loopback_bot" in (await world.cli("doctor")).stdout
+
+    await both_reach_the_bot()
+    await world.start(prefix=("env", f"CREDENTIALS_DIRECTORY={config}/given"))
+    await both_reach_the_bot()
+    assert token not in world.config_file.read_text()

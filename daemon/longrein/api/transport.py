@@ -135,7 +135,8 @@ class Transport(ABC):
     async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
         """Do the slow part of sending a document ahead, so that its `send` holds nothing up.
 
-        By then the file may be in another folder, under the same unique name.
+        By then the file may be in another folder, under the same unique name. It may be asked twice
+        for one document, and is asked again after `TryAgain`.
         """
         return
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
@@ -11,7 +12,7 @@ from pathlib import Path
 import anyio
 import structlog
 
-from longrein.api.messages import Place
+from longrein.api.messages import Document, Place
 from longrein.api.text import Rich, lines, shorten
 from longrein.api.transport import FloodWait, Gone, Outgoing, Transport, TryAgain, Undeliverable
 from longrein.bridge.buttons import button_data
@@ -22,6 +23,7 @@ from longrein.store.outbox import Post
 from longrein.store.store import Store
 
 log = structlog.get_logger()
+_QUICK_BYTES = 2**20  # a smaller document is uploaded as it is sent, and keeps its place in line
 
 
 class Rank(IntEnum):
@@ -43,6 +45,19 @@ class _Work:
     held: bool = False  # until the person next does something in the chat
     refusal: str = ""  # why the chat would not take it, while the person has not been told
     reopened: bool = False  # during the call, so that a refusal may be out of date
+    large: Document | None = None  # uploaded ahead, while the chat's other messages pass
+    uploaded: bool = False
+
+    @property
+    def needs_upload(self) -> bool:
+        return bool(self.large) and not (self.uploaded or self.held or self.refusal)
+
+    def refused(self, error: Exception) -> None:
+        unexpected, chat = not isinstance(error, Undeliverable), self.place.chat
+        log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
+        tell = self.rank == Rank.URGENT and not self.refusal
+        self.held, self.refusal = not tell, (str(error) or type(error).__name__) * tell
+        self.uploaded = False
 
     @property
     def order(self) -> tuple[int, float]:
@@ -72,7 +87,7 @@ class Courier:
         self._work.pop(post.id, None)
         rank = Rank.URGENT if post.urgent else Rank.ACKNOWLEDGEMENT
         rank = Rank.DELETION if post.todo == "delete" else rank
-        self._add(_Work(post.id, post.place, rank, time.monotonic()))
+        self._add(_Work(post.id, post.place, rank, time.monotonic(), large=_large(post)))
 
     def live(self, post: int, place: Place, render: Callable[[], Rich], *, first: bool) -> None:
         self._renders[post] = render
@@ -96,6 +111,16 @@ class Courier:
         works = (*self._work.values(), *self._flying.values())
         return all(work.held or (place and work.place != place) for work in works)
 
+    async def reserve(self, place: Place) -> None:
+        """Wait until the chat has room for a call that is no message, and count it."""
+        pacer, chat = self._pacer, place.chat
+        while True:
+            now = time.monotonic()
+            if (at := pacer.ready_at(chat, now, group=place.group, progress=False)) <= now:
+                pacer.begin(chat, now)
+                return pacer.end(chat, now + 1)  # It has ended by then, or it is being retried.
+            await self._changed.wait(at - now)
+
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
             while True:
@@ -104,6 +129,9 @@ class Courier:
                 if ready := [work for at, work in due if at <= now]:
                     work = min(ready, key=lambda work: work.order)
                     self._flying[work.post] = self._work.pop(work.post)
+                    if work.needs_upload:
+                        tasks.start_soon(self._upload, work)
+                        continue
                     self._pacer.begin(work.place.chat, now, counted=work.rank != Rank.DELETION)
                     tasks.start_soon(self._carry, work)
                 else:
@@ -122,7 +150,7 @@ class Courier:
 
     def _due(self, work: _Work, now: float) -> float:
         place = work.place
-        if work.held:
+        if work.held or work.post in self._flying:
             return math.inf
         if work.rank != Rank.DELETION:
             progress = work.rank == Rank.PROGRESS
@@ -148,10 +176,7 @@ class Courier:
         except Gone:
             await persist(partial(self._store.outbox.renew, work.post))
         except Exception as error:
-            unexpected = not isinstance(error, Undeliverable)
-            log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
-            tell = work.rank == Rank.URGENT and not work.refusal
-            work.held, work.refusal = not tell, (str(error) or type(error).__name__) * tell
+            work.refused(error)
         counted, edit = work.rank != Rank.DELETION, work.rank == Rank.PROGRESS
         self._pacer.end(chat, time.monotonic(), counted=counted, edit=edit)
         del self._flying[work.post]
@@ -160,6 +185,19 @@ class Courier:
         if not done:
             self._metrics.edits.labels("failed").inc(work.post in self._renders)
             self._add(work)
+        self._changed.fire()
+
+    async def _upload(self, work: _Work) -> None:
+        assert work.large
+        try:
+            await self.transport.upload(work.large, lambda _: None)
+            work.uploaded = True
+        except TryAgain:
+            await anyio.sleep(1)
+        except Exception as error:
+            work.refused(error)
+        del self._flying[work.post]
+        self._add(work)
         self._changed.fire()
 
     async def _excuse(self, work: _Work) -> None:
@@ -225,3 +263,11 @@ class Courier:
             self._metrics.stream_latency.observe(time.monotonic() - work.since)
         if shown and self._when_shown.pop(post.id, None):
             shown()
+
+
+def _large(post: Post) -> Document | None:
+    document = post.message.document if post.message_id is None else None
+    with suppress(OSError):  # Sending it will say what is wrong.
+        if document and Path(document.path).stat().st_size > _QUICK_BYTES:
+            return document
+    return None

@@ -45,6 +45,8 @@ class Intake:
         bridge.dispatch.register(self._kept)
 
     def recover(self) -> None:
+        for name, transport in self._bridge.transports.items():  # None has connected yet.
+            transport.name = transport.name or self._store.space("names").get(name, "")
         for received in self._store.inbox.waiting():
             message = received.message
             if message.place.transport not in self._bridge.transports:
@@ -60,6 +62,11 @@ class Intake:
     def accept(self, message: Incoming) -> None:
         if self._store.inbox.add(message):
             self._store.after_commit(partial(self._enqueue, message))
+
+    def again(self, message: Incoming) -> None:
+        """Take a message that was kept, as if it had been sent now."""
+        parts = [replace(piece, sent_at=time.time()) for piece in pieces.of(message)]
+        self.accept(pieces.merge(parts, f"{message.key}:again"))
 
     def idle(self, place: Place) -> bool:
         return place not in self._lanes and place not in self._aside
@@ -140,9 +147,10 @@ class Intake:
         if name not in bridge.plugins.commands:
             return await self._in_order(origin, message)
         if message.attachments and name != "file":
-            self._kept.hold(origin, [replace(p, text="", markdown="") for p in pieces.of(message)])
+            parts = [replace(piece, text="", markdown="") for piece in pieces.of(message)]
+            self._kept.hold(origin, parts)
             said = f"/{name} takes no files, so these go with your next prompt."
-            self._kept.announce(origin, said)
+            self._kept.announce(origin, said, parts)
         return await bridge.dispatch.typed(origin, name, args)
 
     def _triggers(self, origin: Origin, message: Incoming) -> bool:
@@ -230,7 +238,10 @@ class Door:
         self._cursors = bridge.store.space(f"cursors:{transport}")
 
     def accept(self, messages: Sequence[Incoming], cursors: Mapping[str, int]) -> None:
-        with self._bridge.store.transaction():
+        store, name = self._bridge.store, self._bridge.transports[self._transport].name
+        with store.transaction():
+            if name != store.space("names").get(self._transport, ""):
+                store.space("names").set(self._transport, name)
             for message in messages:
                 self._bridge.intake.accept(message)
             for name, cursor in cursors.items():

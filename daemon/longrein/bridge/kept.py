@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec.structs import replace
 
 from longrein.api.command import Command, Invocation
 from longrein.api.incoming import Incoming
@@ -58,15 +57,14 @@ class Kept(Command):
         self._held.set(origin.scope, [*known, *(p for p in parts if p.key not in keys)])
 
     def held(self, origin: Origin) -> list[Incoming]:
-        return msgspec.convert(self._held.get(origin.scope, []), list[Incoming])
+        return self._held_in(origin.scope)
 
     def release(self, origin: Origin, parts: Sequence[Incoming]) -> None:
-        keys = {piece.key for piece in parts}
-        self._held.set(origin.scope, [p for p in self.held(origin) if p.key not in keys] or None)
+        self._drop(origin.scope, [piece.key for piece in parts])
 
-    def announce(self, origin: Origin, text: str) -> None:
+    def announce(self, origin: Origin, text: str, parts: Sequence[Incoming]) -> None:
         """Say that something is held, and offer to leave it out."""
-        buttons = ((self._button("Leave out", "drop", origin.scope),),)
+        buttons = ((self._button("Leave out", "drop", origin.scope, *(p.key for p in parts)),),)
         message = Message(Rich(text), buttons)
         self._bridge.outbox.post(origin.place, message, reply_to=origin.reply_to)
 
@@ -82,11 +80,11 @@ class Kept(Command):
         raise NotImplementedError("a button is only ever resumed")
 
     async def resume(self, use: Invocation, *args: str) -> None:
-        verb, key, *alias = args
+        verb, key, *rest = args
         with self._store.transaction():
             if verb == "drop":
-                self._held.set(key, None)
-                use.chat.show("Nothing more goes with your next prompt.")
+                late = "Too late to leave that out: it went with a prompt."
+                use.chat.show("Left out." if self._drop(key, rest) else late)
                 return
             if not (stored := self._asked.get(key)):
                 return  # Two taps came at once.
@@ -95,15 +93,22 @@ class Kept(Command):
             if verb == "skip":
                 use.chat.show("Skipped.")
                 return
-            if alias:
+            if rest:
                 origin, router = Origin(message.place, message.sender), self._bridge.router
-                router.switch(origin, router.begin(origin, Context(alias[0])))
-                router.bind_topic(message.place, Context(alias[0]))
+                router.switch(origin, router.begin(origin, Context(rest[0])))
+                router.bind_topic(message.place, Context(rest[0]))
             if use.about:
                 use.about.delete()
-            now = time.time()
-            parts = [replace(piece, sent_at=now) for piece in pieces.of(message)]
-            self._bridge.intake.accept(pieces.merge(parts, f"{key}:again"))
+            self._bridge.intake.again(message)
+
+    def _held_in(self, scope: str) -> list[Incoming]:
+        return msgspec.convert(self._held.get(scope, []), list[Incoming])
+
+    def _drop(self, scope: str, keys: Sequence[str]) -> bool:
+        held = self._held_in(scope)
+        left = [piece for piece in held if piece.key not in keys]
+        self._held.set(scope, left or None)
+        return left != held
 
     def _ask(self, message: Incoming, text: str, buttons: Keyboard) -> None:
         with self._store.transaction():

@@ -83,7 +83,8 @@ class Prompts:
             files = _files(message)
             files += origin.cited.attachments if citation and origin.cited else ()
             extras = _extras(message, citation, {})
-            if not files and self._slips.doubt(route.conversation, _request(origin, route, extras)):
+            unsaved = message if files or pieces.forwards(message) else None
+            if self._slips.doubt(route.conversation, _request(origin, route, extras), unsaved):
                 return self._store.inbox.settle(message)
             self._bridge.router.enter(origin, route)
             if route.prompt and not files:  # The usual message costs one write.
@@ -170,7 +171,7 @@ class Prompts:
             self._store.inbox.settle(message)
             if parts[0] in self._kept.held(origin):
                 said.append("Say what to do: all of it goes with your next prompt.")
-                self._kept.announce(origin, "\n".join(said))
+                self._kept.announce(origin, "\n".join(said), parts)
 
     async def _join(
         self, origin: Origin, made: _Made, message: Incoming, let_pass: Callable[[], None]

@@ -15,6 +15,7 @@ from longrein.api.messages import Place
 from longrein.api.scope import Choice
 from longrein.api.transport import Gone
 from longrein.api.work import Context, Conversation
+from longrein.bridge import topics
 from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
 from longrein.core import directives
@@ -146,6 +147,8 @@ class Router:
         """Where a prompt without directives would run."""
         if conversation := origin.replied or self.current(origin):
             return conversation.context
+        if self._conversations.get(self._current.get(origin.scope, 0)):
+            return None  # Its project has been removed, and no other was meant.
         context: Context | None = self.bound_context(origin).value
         return context
 
@@ -204,7 +207,7 @@ class Router:
 
     async def _rename(self, place: Place, title: str) -> None:
         try:
-            await self._bridge.transports[place.transport].edit_topic(place, title=title)
+            await topics.rename(self._bridge, place, title)
         except Gone:
             self._bridge.choices.set(place, "context", None)
         except UserError as error:

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from longrein.api.command import Command, Invocation
+from longrein.api.incoming import Incoming
 from longrein.api.messages import Button, Call, Message
 from longrein.api.text import Rich
 from longrein.api.work import Context, Conversation, Request
 from longrein.bridge.origin import Origin
+from longrein.core import pieces
 from longrein.core.slips import meant
 from longrein.host.branch_names import branch_names
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Slips(Command):
-    """The request waits in the card's buttons."""
+    """The request waits in the card's buttons; with files or forwards, the whole message does."""
 
     id = ":slip"
     description = ""
@@ -29,7 +31,9 @@ class Slips(Command):
         self._bridge = bridge
         bridge.dispatch.register(self)
 
-    def doubt(self, conversation: Conversation, request: Request) -> bool:
+    def doubt(
+        self, conversation: Conversation, request: Request, unsaved: Incoming | None = None
+    ) -> bool:
         """Whether the person has to choose first. A request without text only switches."""
         context, worktree = conversation.context, self._bridge.worktree(conversation)
         if request.unattended or not worktree.branch or worktree.path.exists():
@@ -39,9 +43,14 @@ class Slips(Command):
         agreed = self._bridge.store.space("slips").get(request.scope) == str(context)
         if not known or agreed or name in branch_names(root, "refs/remotes/origin"):
             return False
-        waiting = (context.project, conversation.engine, msgspec.json.encode(request).decode())
+
+        def call(branch: str) -> Call:
+            waiting = request, unsaved and pieces.corrected(unsaved, f"@{name}", f"@{branch}")
+            stored = msgspec.json.encode(waiting).decode()
+            return Call(self.id, (branch, context.project, conversation.engine, stored))
+
         buttons = tuple(
-            (Button(f"{verb} @{branch}", Call(self.id, (branch, *waiting)), once=True),)
+            (Button(f"{verb} @{branch}", call(branch), once=True),)
             for verb, branch in (("Use", known), ("Create", name))
         )
         text = Rich(f"{context.project} has no @{name}, but it has @{known}.")
@@ -53,8 +62,8 @@ class Slips(Command):
 
     async def resume(self, use: Invocation, *args: str) -> None:
         bridge, (branch, project, engine, stored) = self._bridge, args
-        context, request = Context(project, branch), msgspec.json.decode(stored, type=Request)
-        origin = Origin(request.place, request.sender)
+        request, unsaved = msgspec.json.decode(stored, type=tuple[Request, Incoming | None])
+        context, origin = Context(project, branch), Origin(request.place, request.sender)
         directory = str(bridge.projects.worktree(context).path)
         with bridge.store.transaction():
             bridge.store.space("slips").set(request.scope, str(context))
@@ -63,5 +72,7 @@ class Slips(Command):
             bridge.router.switch(origin, conversation)
             bridge.router.bind_topic(request.place, context)
             use.chat.show(f"Going on in {context}.")
-            if request.text:
+            if unsaved:
+                bridge.intake.again(unsaved)
+            elif request.text:
                 bridge.queue.submit(conversation, request)

@@ -10,8 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from longrein.api.errors import SetupError
 from longrein.cli.ask import NotRunning, answers
+from longrein.config.load import read
 from longrein.config.paths import Paths
 from longrein.config.telegram import Telegram
 
@@ -20,10 +23,12 @@ TOKEN = re.compile(r"\d{1,18}:[\w-]+", re.ASCII)
 _SESSION = "telegram.session"
 
 
-def token_is_a_credential() -> bool:
+def credential() -> Path | None:
+    """The file from which systemd gives the service its token, if it does."""
     from longrein.host.units import Unit
 
-    return bool((unit := Unit.installed()) and unit.credential.exists())
+    unit = Unit.installed()
+    return unit.credential if unit and unit.credential.exists() else None
 
 
 def errand(
@@ -56,11 +61,13 @@ def errand(
         if name in ("pair", "listen") and len(got) < 2:
             raise NotRunning  # It stopped while we waited.
         return got[-1]
-    if not bot.bot_token and token_is_a_credential():
-        raise SetupError(
-            "The bot token is a systemd credential, and the service that has it is not running.",
-            hint="Start it with `longrein service install`.",
-        )
+    if not bot.bot_token and (file := credential()):
+        if not os.access(file, os.R_OK):
+            raise SetupError(
+                f"Only the service can read the bot token in {file}, and it is not running.",
+                hint="Start it with `longrein service install`.",
+            )
+        bot = replace(bot, bot_token=read(file).strip())
     if not (TOKEN.fullmatch(bot.bot_token) and bot.api_id and bot.api_hash):
         raise SetupError("The config lacks a bot's token or API id.", hint="Run `longrein setup`.")
     paths.make_private()

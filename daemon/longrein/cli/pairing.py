@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from longrein.api.errors import SetupError, UserError
-from longrein.cli.errand import TOKEN, Answer, errand, token_is_a_credential
+from longrein.cli.errand import TOKEN, Answer, credential, errand
 from longrein.cli.printing import complain, plain
 from longrein.config.edit import update
 from longrein.config.load import load
@@ -32,7 +32,7 @@ def connect_bot(paths: Paths, flags: dict[str, str | None], *, ask: bool) -> str
     given = {key: _cleaned(key, text) for key, text in flags.items() if text}
     bot = replace(saved, **given)
     rejected = False
-    has_token = saved.bot_token or token_is_a_credential()
+    has_token = saved.bot_token or credential()
     if bot == saved and has_token and saved.api_id and saved.api_hash:
         click.echo("Asking Telegram…")
         try:
@@ -40,6 +40,8 @@ def connect_bot(paths: Paths, flags: dict[str, str | None], *, ask: bool) -> str
             if given or not ask or click.confirm(f"Keep the bot @{name}?", True):
                 return name
         except SetupError as error:
+            if not (ask or bot.bot_token):
+                raise
             complain(error)
         rejected = True
     if ask and (rejected or not all(getattr(bot, key) for key in _SHAPES)):

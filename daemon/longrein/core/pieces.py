@@ -1,5 +1,6 @@
 """Messages that belong together, and the words that hand all of them to an agent."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -35,7 +36,9 @@ def belongs(batch: Sequence[Incoming], new: Incoming, is_command: Callable[[str]
     if new.forwarded:
         typed = (piece.text for piece in batch if not piece.forwarded)
         return follows(last, new) and not any(map(is_command, typed))
-    if new.unsupported or new.attachments or new.reply_to or new.pieces:
+    if new.unsupported or new.attachments or new.pieces:
+        return False
+    if new.reply_to not in (None, last.reply_to):  # Each part of a long reply is a reply.
         return False
     if last.forwarded:
         uncommented = all(piece.forwarded for piece in batch)
@@ -85,3 +88,11 @@ def cited(heading: str, text: str) -> str:
 def edited(pieces: Sequence[Incoming], edit: Incoming) -> list[Incoming]:
     words = {"text": edit.text, "markdown": edit.markdown, "attachments": edit.attachments}
     return [replace(piece, **words) if piece.id == edit.id else piece for piece in pieces]
+
+
+def corrected(message: Incoming, wrong: str, right: str) -> Incoming:
+    """With one directive changed, in the first text that the sender wrote."""
+    word = re.compile(rf"(?<!\S){re.escape(wrong)}(?!\S)")
+    first = next(piece for piece in of(message) if piece.text and not piece.forwarded)
+    text, markdown = (word.sub(lambda _: right, form, 1) for form in (first.text, first.markdown))
+    return merge(edited(of(message), replace(first, text=text, markdown=markdown)), message.key)

@@ -11,7 +11,7 @@ from pyrogram import Client, enums, errors
 from pyrogram.connection import Connection
 from pyrogram.raw import functions as F
 from pyrogram.raw import types as T
-from pyrogram.session import Auth
+from pyrogram.session import Auth, Session
 from pyrogram.utils import get_channel_id, get_peer_id
 
 from longrein.api.errors import SetupError
@@ -25,6 +25,10 @@ _AHEAD_S = 25  # Telegram refuses messages from over 30 s in its future
 _FIRST_CHANNEL = get_channel_id(0)
 
 
+class Spoilt(TryAgain):
+    """Only a new client can go on."""
+
+
 class Bot(Client):
     """Hands raw updates on. Pyrogram's dispatcher would lose some, and fetch more than we need."""
 
@@ -36,6 +40,7 @@ class Bot(Client):
         token: str,
         on_updates: Callable[[Any], None],
         on_connect: Callable[[], None],
+        after: "Bot | None" = None,
     ) -> None:
         self.id = int(token.partition(":")[0])
         self.session_file = state_dir / "telegram.session"
@@ -51,11 +56,12 @@ class Bot(Client):
             skip_updates=True,
         )
         self._on_updates = on_updates
-        self.spoilt = anyio.Event()  # Only a new client can go on.
+        self._spoilt = anyio.Event()
         self.key_unknown = False
         self._names: dict[int, str] = {}  # of the people and chats seen lately
         self._opening = anyio.Lock()
-        self.booted_at = time.time() - _uptime()  # by Telegram's clock, once it has answered
+        # By Telegram's clock, once it has answered this client or the one before.
+        self.booted_at: float = after.booted_at if after else time.time() - _uptime()
         bot = self
 
         class Watched(Connection):
@@ -64,7 +70,7 @@ class Bot(Client):
                 packet = await super().recv()
                 if packet == _UNKNOWN_KEY and bot.has_key:
                     bot.key_unknown = True
-                    bot.spoilt.set()
+                    bot._spoilt.set()
                     return None
                 return packet
 
@@ -82,7 +88,7 @@ class Bot(Client):
     def _set_server_time(self, msg_id: int) -> None:
         before, self.booted_at = self.booted_at, msg_id / 2**32 - _uptime()
         if before - self.booted_at > _AHEAD_S:
-            self.spoilt.set()  # A session's message ids cannot go back.
+            self._spoilt.set()  # A session's message ids cannot go back.
 
     async def load_session(self) -> None:
         """A session that belongs to another bot is of no use to this token."""
@@ -130,6 +136,21 @@ class Bot(Client):
     def name_of(self, peer: Any) -> str | None:
         return self._names.get(get_peer_id(peer)) if peer else None
 
+    async def unless_spoilt(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def watch() -> None:
+            await self._spoilt.wait()
+            if self.key_unknown:
+                raise Spoilt("Telegram does not know the key")
+            raise Spoilt("the clock of this machine is ahead, so longrein goes by Telegram")
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(watch)
+                await work()
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
     async def log_in(self) -> None:
         try:
             with translated():
@@ -147,10 +168,8 @@ class Bot(Client):
 
     async def call(self, request: Any, timeout_s: float = CALL_S) -> Any:
         """One try. Refusals are raised as they are."""
-        if not self.session or not self.session.is_started.is_set():
-            raise TryAgain("not connected")
         with translated():
-            return await self.session.send(request, timeout=timeout_s)
+            return await _send(self.session, request, timeout_s)
 
     async def change(self, request: Any) -> Any:
         """A call whose answer is itself an update."""
@@ -161,11 +180,21 @@ class Bot(Client):
     async def transfer(self, request: Any, centre: int | None) -> Any:
         """Part of a file, on a connection of its own so that messages do not wait behind it."""
         with translated(), anyio.fail_after(PART_S):
-            async with self._opening:
-                session = await self.get_session(centre, is_media=True)
-            if not session.is_started.is_set():
-                raise TryAgain("not connected")
-            return await session.send(request, timeout=PART_S)
+            return await _send(await self._media_session(centre), request, PART_S)
+
+    async def _media_session(self, centre: int | None) -> Session:
+        """Pyrogram keeps a session with another data centre even if logging in there failed."""
+        async with self._opening:
+            pools = self.sessions, self.media_sessions
+            known = [set(pool) for pool in pools]
+            try:
+                return await self.get_session(centre, is_media=True)
+            except BaseException:
+                for pool, before in zip(pools, known, strict=True):
+                    for new in set(pool) - before:
+                        with anyio.move_on_after(2, shield=True):
+                            await pool.pop(new).stop()
+                raise
 
     async def peer(self, chat: int) -> Any:
         if _FIRST_CHANNEL < chat < 0:
@@ -197,6 +226,15 @@ class Bot(Client):
         for step in steps:
             with anyio.move_on_after(2, shield=True), suppress(Exception):
                 await step()
+
+
+async def _send(session: Session | None, request: Any, timeout_s: float) -> Any:
+    if not session or not session.is_started.is_set():
+        raise TryAgain("not connected")
+    result = await session.send(request, timeout=timeout_s)
+    if isinstance(result, T.BadMsgNotification):  # Pyrogram hands it on as if it were the answer.
+        raise TryAgain(f"Telegram ignored the call, with code {result.error_code}")
+    return result
 
 
 def _uptime() -> float:

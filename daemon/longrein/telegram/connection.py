@@ -30,12 +30,18 @@ _LONGEST_WAIT_S = 300
 _MENU = 100
 
 
+class Outage(UserError, TryAgain):
+    """A reason for a person who waits. Work that nobody waits for is repeated."""
+
+
 class Connection:
     def __init__(self, config: Settings, state_dir: Path, on_name: Callable[[str], None]) -> None:
         self._config, self._state_dir, self._on_name = config, state_dir, on_name
         self.bot: Bot | None = None
         self._refusals = 0
-        self._booted_at: float | None = None  # what the last client learnt of Telegram's clock
+        self._published: list[tuple[str, str]] | None = None
+        self._publish_at = 0.0
+        self._last: Bot | None = None
 
     def connected(self) -> Bot:
         if self.bot is None:
@@ -59,7 +65,7 @@ class Connection:
             except errors.RPCError as error:
                 said = f"Telegram refused that: {name_of_error(error)}."
                 raise UserError(said, hint="Send it again.") from None
-        raise UserError("The connection to Telegram broke off.", hint="Send it again.")
+        raise Outage("The connection to Telegram broke off.", hint="Send it again.")
 
     async def run(self, inbox: Inbox, updates: Updates) -> None:
         pause_s = 0.25
@@ -88,52 +94,40 @@ class Connection:
             config.bot_token,
             lambda pushed: (updates.push if self.bot else early.append)(pushed),
             updates.fall_behind,
+            after=self._last,
         )
-        bot.booted_at = self._booted_at or bot.booted_at
+
+        async def work() -> None:
+            with anyio.fail_after(LOGIN_S):
+                await bot.log_in()
+            self.bot, self._refusals = bot, 0
+            self._on_name(getattr(bot.me, "username", None) or "")
+            for pushed in early:
+                updates.push(pushed)
+            await self._listen(bot, inbox, updates)
+
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._watch, bot)
-                try:
-                    with anyio.fail_after(LOGIN_S):
-                        await bot.log_in()
-                    self.bot, self._refusals = bot, 0
-                    self._on_name(getattr(bot.me, "username", None) or "")
-                    for pushed in early:
-                        updates.push(pushed)
-                    await self._listen(bot, inbox, updates)
-                finally:
-                    tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            if isinstance(group.exceptions[0], errors.Unauthorized | errors.AuthKeyDuplicated):
-                logged_out = True
-                self._refusals += 1
-            raise group.exceptions[0] from None
+            await bot.unless_spoilt(work)
+        except (errors.Unauthorized, errors.AuthKeyDuplicated):
+            logged_out = True
+            raise
         finally:
-            self.bot, self._booted_at = None, bot.booted_at
+            self.bot, self._last = None, bot
+            self._refusals += logged_out or bot.key_unknown
             await bot.close()
             if self._refusals >= _REFUSALS:
                 await bot.forget(key=True)
             elif logged_out:
                 await bot.forget(key=False)
 
-    async def _watch(self, bot: Bot) -> None:
-        await bot.spoilt.wait()
-        if not bot.key_unknown:
-            raise TryAgain("the clock of this machine is ahead, so longrein goes by Telegram")
-        self._refusals += 1
-        raise TryAgain("Telegram does not know the key")
-
     async def _listen(self, bot: Bot, inbox: Inbox, updates: Updates) -> None:
-        missed, published = 0, None
+        missed = 0
         while missed < _MISSED_PROBES:
             try:
                 await updates.catch_up(bot)
                 missed = 0
                 inbox.connected(True)
-                if published != (menu := inbox.menu()):
-                    with suppress(FloodWait, TryAgain):
-                        await _publish(bot, menu)
-                        published = menu
+                await self._keep_menu(bot, inbox.menu())
             except FloodWait as wait:
                 await _pause(inbox, wait.seconds + 1, up=True)
                 continue
@@ -145,6 +139,16 @@ class Connection:
                 await _pause(inbox, 1, up=True)
                 continue
             await updates.rest(missed or PROBE_S)
+
+    async def _keep_menu(self, bot: Bot, menu: list[tuple[str, str]]) -> None:
+        if menu == self._published or anyio.current_time() < self._publish_at:
+            return
+        try:
+            with suppress(TryAgain):
+                await _publish(bot, menu)
+                self._published = menu
+        except FloodWait as wait:
+            self._publish_at = anyio.current_time() + wait.seconds + 1
 
 
 async def _publish(bot: Bot, menu: list[tuple[str, str]]) -> None:

@@ -21,7 +21,7 @@ from pyrogram.utils import get_peer_id
 from longrein.api.errors import SetupError, UserError
 from longrein.api.transport import FloodWait, TryAgain
 from longrein.config.telegram import Telegram as Settings
-from longrein.telegram.client import Bot
+from longrein.telegram.client import Bot, Spoilt
 
 CONNECT_S = 20.0
 Listeners = list[Callable[[Any], None]]
@@ -138,12 +138,20 @@ async def connect(
             for listener in listeners:
                 listener(update.message if is_new else update)
 
-    bot = Bot(folder, settings.api_id, settings.api_hash, settings.bot_token, push, lambda: None)
+    app = settings.api_id, settings.api_hash, settings.bot_token
+    bot = Bot(folder, *app, push, lambda: None)
     try:
         if prove:
             await _log_out(bot)
         with _explained(), anyio.fail_after(CONNECT_S):
-            await bot.log_in()
+            try:
+                await bot.unless_spoilt(bot.log_in)
+            except Spoilt:
+                await bot.close()
+                if bot.key_unknown:
+                    await bot.forget(key=True)
+                bot = Bot(folder, *app, push, lambda: None, after=bot)
+                await bot.unless_spoilt(bot.log_in)
         yield bot, listeners
     finally:
         await bot.close()

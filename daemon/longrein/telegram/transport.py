@@ -18,7 +18,7 @@ from pyrogram import errors
 from pyrogram.raw import functions as F
 from pyrogram.raw import types as T
 
-from longrein.api.errors import SetupError, UserError
+from longrein.api.errors import SetupError
 from longrein.api.incoming import Attachment, Fetched, Incoming, Tap
 from longrein.api.messages import Document, Place
 from longrein.api.text import shorten
@@ -109,7 +109,7 @@ class Telegram(Transport):
 
     async def send(self, place: Place, message: Outgoing, key: int) -> int:
         fields: dict[str, Any] = {"random_id": key, "silent": message.silent or None}
-        if self._now_at(place) == place.chat:
+        if not (moved := self._now_at(place) != place.chat):
             fields["reply_to"] = writing.reply_target(place, message.reply_to)
         if document := message.document:
             media = await self._media(document)
@@ -127,23 +127,27 @@ class Telegram(Transport):
             )
         if isinstance(sent, T.UpdateShortSentMessage):
             return sent.id
-        return next(u.id for u in sent.updates if isinstance(u, T.UpdateMessageID))
+        number = next(u.id for u in sent.updates if isinstance(u, T.UpdateMessageID))
+        return -number if moved else number
 
     async def edit(self, place: Place, message_id: int, message: Outgoing) -> None:
-        await self._write(F.messages.EditMessage, place, message, id=message_id, no_webpage=True)
+        chat, number = self._locate(place, message_id)
+        if chat != self._now_at(place):
+            raise Gone  # It was left behind in the old group.
+        await self._write(F.messages.EditMessage, place, message, id=number, no_webpage=True)
 
     async def delete(self, place: Place, message_id: int) -> None:
-        bot = self.connected()
-        request: Any = F.messages.DeleteMessages(id=[message_id], revoke=True)
+        bot, (chat, number) = self.connected(), self._locate(place, message_id)
+        request: Any = F.messages.DeleteMessages(id=[number], revoke=True)
         try:
-            if channel := await bot.channel(place.chat):
-                request = F.channels.DeleteMessages(channel=channel, id=[message_id])
+            if channel := await bot.channel(chat):
+                request = F.channels.DeleteMessages(channel=channel, id=[number])
             done = await bot.call(request)
         except errors.Unauthorized:
             raise TryAgain("logged out") from None
         except errors.RPCError:
             return
-        self._updates.skip(place.chat if channel else None, done)
+        self._updates.skip(chat if channel else None, done)
 
     async def answer(self, tap: Tap, text: str) -> None:
         request = F.messages.SetBotCallbackAnswer(
@@ -171,14 +175,20 @@ class Telegram(Transport):
                 name = name_of_error(error)
                 if re.search("ENTIT|URL", name) and fields["entities"]:
                     fields["entities"] = None
-                elif re.search("TOPIC_|REPLY", name) and fields.get("reply_to"):
-                    fields["reply_to"] = None  # The topic has gone, so it lands in General.
+                elif re.search("TOPIC_|REPLY", name) and (target := fields.get("reply_to")):
+                    # Without the message that it answers, and then without its topic: in General.
+                    bare = "REPLY" in name and target.reply_to_msg_id != place.topic
+                    fields["reply_to"] = writing.reply_target(place, None) if bare else None
                 else:
                     raise Undeliverable(name) from None
 
     def _now_at(self, place: Place) -> int:
         """Work that began in a group goes on in the supergroup that it has become."""
         return self._updates.moves.get(place.chat, place.chat)
+
+    def _locate(self, place: Place, message_id: int) -> tuple[int, int]:
+        """The supergroup numbers its messages anew, so those sent after a move have a minus."""
+        return self._now_at(place) if message_id < 0 else place.chat, abs(message_id)
 
     # Files
 
@@ -190,16 +200,13 @@ class Telegram(Transport):
         await files.download(self._transfer, raw, to, progress)
 
     async def upload(self, document: Document, progress: Callable[[int], None]) -> None:
-        handle = await files.upload(self._transfer, Path(document.path), progress)
-        self._uploaded[_id(document)] = handle
+        if _id(document) not in self._uploaded:
+            handle = await files.upload(self._transfer, Path(document.path), progress)
+            self._uploaded[_id(document)] = handle
 
     async def _media(self, document: Document) -> Any:
-        if _id(document) not in self._uploaded:
-            self.connected()
-            try:
-                await self.upload(document, lambda _: None)
-            except UserError as error:
-                raise TryAgain(str(error)) from None
+        self.connected()
+        await self.upload(document, lambda _: None)
         return T.InputMediaUploadedDocument(
             file=self._uploaded[_id(document)],
             mime_type=mimetypes.guess_type(document.name)[0] or "application/octet-stream",

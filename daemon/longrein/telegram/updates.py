@@ -105,7 +105,7 @@ class Updates:
 
     async def _fetch_common(self, bot: Bot, state: Any) -> None:
         while True:
-            request = F.updates.GetDifference(pts=self._pts[COMMON], date=state.date, qts=0)
+            request = F.updates.GetDifference(pts=self._pts[COMMON], date=state.date, qts=state.qts)
             try:
                 page = await bot.call(request)
             except (errors.PersistentTimestampInvalid, errors.PersistentTimestampEmpty):

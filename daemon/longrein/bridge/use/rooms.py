@@ -9,6 +9,7 @@ from longrein.api.errors import UserError
 from longrein.api.messages import Place
 from longrein.api.transport import Gone
 from longrein.api.work import Context
+from longrein.bridge import topics
 from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
 
@@ -28,27 +29,27 @@ class UseRooms:
 
     async def open_topic(self, context: Context) -> tuple[Place, bool]:
         here = self._origin.place
-        transport = self._bridge.transports[here.transport]
         self._bridge.projects.worktree(context)  # It refuses a bad project or branch.
         for place in self._choices.topics(context):
             if (place.transport, place.chat) == (here.transport, here.chat):
                 try:
-                    await transport.edit_topic(place, title=str(context), closed=False)
+                    await topics.set_closed(self._bridge, place, closed=False)
+                    await topics.rename(self._bridge, place, str(context))
                 except Gone:
                     self._choices.set(place, "context", None)
                 else:
                     return place, False
-        place = await transport.create_topic(here, str(context))
+        place = await topics.create(self._bridge, here, str(context))
         self._choices.set(place, "context", context)
         return place, True
 
     async def close_topics(self, context: Context) -> list[str]:
         problems = []
         for place in self._choices.topics(context):
-            if place.group and (transport := self._bridge.transports.get(place.transport)):
+            if place.transport in self._bridge.transports:
                 try:
                     with suppress(Gone):
-                        await transport.edit_topic(place, closed=True)
+                        await topics.set_closed(self._bridge, place, closed=True)
                 except UserError as error:
                     problems.append(explain(error))
         return problems

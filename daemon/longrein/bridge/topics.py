@@ -1,0 +1,31 @@
+"""Calls that change topics. They count against their chat's limits, as messages do."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from longrein.api.messages import Place
+from longrein.api.transport import Transport
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+
+async def create(bridge: Bridge, place: Place, title: str) -> Place:
+    return await (await _paced(bridge, place)).create_topic(place, title)
+
+
+async def rename(bridge: Bridge, place: Place, title: str) -> None:
+    await (await _paced(bridge, place)).edit_topic(place, title=title)
+
+
+async def set_closed(bridge: Bridge, place: Place, *, closed: bool) -> None:
+    """Only a group's topics can be closed."""
+    if place.group:
+        await (await _paced(bridge, place)).edit_topic(place, closed=closed)
+
+
+async def _paced(bridge: Bridge, place: Place) -> Transport:
+    courier = bridge.outbox.couriers[place.transport]
+    await courier.reserve(place)
+    return courier.transport
