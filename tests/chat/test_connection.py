@@ -109,6 +109,8 @@ async def test_what_was_sent_during_downtime_runs_once_and_in_order(quick):
     asked = [(await quick.say(f"MARK marks {n}"), OWNER) for n in "12"]
     await tg.user_edits(OWNER, asked[1][0], "MARK marks 2!")
     asked += [(await quick.say("MARK marks g", g, user_id=OWNER), g) for g in (known, new)]
+    for _ in range(120):
+        await quick.say("noise", known, user_id=666)
     old = [await quick.say(f"MARK marks {word}", other, age_s=1000) for word in ("old", "skipped")]
     await quick.start()
     for message, chat in asked:

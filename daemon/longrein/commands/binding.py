@@ -29,9 +29,9 @@ class Ctx(Command):
                 fresh = use.scope.begin(context)
                 use.scope.choose("context", context)
                 use.scope.switch(fresh)
-                use.turns.warm(fresh)
                 said = f"This {_room(use)} is bound, and a new conversation begins."
                 use.chat.send(lines(said, code(f"ctx: {context}")), conversation=fresh)
+                use.turns.warm(fresh)
             case "clear", []:
                 use.scope.choose("context", None)
                 left = use.scope.choice("context").value

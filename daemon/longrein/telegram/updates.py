@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import anyio
+import structlog
 from pyrogram import errors
 from pyrogram.raw import functions as F
 from pyrogram.raw import types as T
@@ -19,10 +20,13 @@ from longrein.api.incoming import Incoming
 from longrein.api.transport import Inbox, TryAgain
 from longrein.telegram.client import Bot
 
+log = structlog.get_logger()
 COMMON = 0
+_FORGOTTEN = "Telegram no longer has all the messages that were missed"
 _NEW = (T.UpdateNewMessage, T.UpdateNewChannelMessage)
 _EDITS = (T.UpdateEditMessage, T.UpdateEditChannelMessage)
-_MOVED = "moved:"
+_MOVED, _DATE = "moved:", "date"
+_CHANNEL_LIMIT = 100_000  # a bot's most. Of a longer gap, our own edits included, little is sent.
 
 
 class Updates:
@@ -37,6 +41,8 @@ class Updates:
         self._prefix = f"{bot_id}:"
         self._pts = _by_chat(inbox.cursors(), self._prefix)
         self.moves = _by_chat(inbox.cursors(), _MOVED)  # the new ids of groups
+        # When all had last been read. Telegram names the supergroups with news since then.
+        self._date = inbox.cursors().get(_DATE, 0)
         self._early: dict[int, dict[int, tuple[int, list[Any]]]] = {}  # by box and first pts
         self._behind: set[int] = set()
         self._wanted = anyio.Event()
@@ -84,6 +90,7 @@ class Updates:
     async def catch_up(self, bot: Bot) -> None:
         """Fetch what is missing. With nothing missing, this is the probe of the connection."""
         state = await bot.call(F.updates.GetState())
+        self._date = self._date or state.date
         if COMMON not in self._pts:
             first = min(self._early.get(COMMON, ()), default=state.pts)
             self._take(COMMON, [], min(first, state.pts))
@@ -102,10 +109,11 @@ class Updates:
             self._drain(box)
             if self._pts.get(box) == before:
                 self._skip_gap(box)
+        self._date = state.date
 
     async def _fetch_common(self, bot: Bot, state: Any) -> None:
         while True:
-            request = F.updates.GetDifference(pts=self._pts[COMMON], date=state.date, qts=state.qts)
+            request = F.updates.GetDifference(pts=self._pts[COMMON], date=self._date, qts=state.qts)
             try:
                 page = await bot.call(request)
             except (errors.PersistentTimestampInvalid, errors.PersistentTimestampEmpty):
@@ -113,6 +121,7 @@ class Updates:
             if isinstance(page, T.updates.DifferenceEmpty):
                 return
             if isinstance(page, T.updates.DifferenceTooLong):
+                log.warning(_FORGOTTEN)
                 self._pts[COMMON] = page.pts
                 self._take(COMMON, [], page.pts)
                 return
@@ -133,13 +142,14 @@ class Updates:
                         channel=await bot.channel(box),
                         filter=T.ChannelMessagesFilterEmpty(),
                         pts=self._pts[box],
-                        limit=100,
+                        limit=_CHANNEL_LIMIT,
                     )
                 )
             except (errors.BadRequest, errors.Forbidden, errors.NotAcceptable):
                 return  # The bot has left the group.
             await bot.learn(page)
             if isinstance(page, T.updates.ChannelDifferenceTooLong):
+                log.warning(_FORGOTTEN, chat=box)
                 self._take(
                     box, sorted(page.messages, key=lambda m: m.id), getattr(page.dialog, "pts", 0)
                 )
@@ -186,7 +196,7 @@ class Updates:
         moves = {found.moved_from: found.place.chat for found in read if found.moved_from}
         if read or not lazily:  # Our own edits move the position, and are not worth a write each.
             cursors = {f"{_MOVED}{old}": new for old, new in moves.items()}
-            self._inbox.accept(read, cursors | {f"{self._prefix}{box}": pts})
+            self._inbox.accept(read, cursors | {f"{self._prefix}{box}": pts, _DATE: self._date})
         self._pts[box] = pts
         self.moves |= moves
 
