@@ -1,9 +1,11 @@
 """Awkward moments: a restart, an upgrade, a full chat, a slip of the finger."""
 
+import json
 import random
+import shutil
 
 from rig.telegram_people import context_of, each_in_a_chat, finals, reply
-from rig.world import OWNER
+from rig.world import OWNER, STAND_IN
 
 
 async def test_awkward_messages(quick):
@@ -112,3 +114,32 @@ async def test_a_restart_keeps_the_bots_name_and_an_unsent_file_holds_nothing_up
     file = await reply(quick, asked, OWNER, "from shop")
     assert meanwhile.id < file.id and file.document.data == data
     assert context_of(await quick.final(sent, chat)) == "shop"
+
+
+async def test_approvals_asked_at_once_are_all_shown_and_each_gets_its_own_answer(quick):
+    shutil.copy(STAND_IN, quick.shop)
+    agent, heard = quick.root / "agent", quick.shop / "heard"
+    agent.write_text("#!/bin/sh\ntee -a heard | ./stand_in.py\n")
+    agent.chmod(0o755)
+    quick.config["engines"]["claude"]["command"] = str(agent)
+    quick.config["projects"]["shop"]["approvals"] = "always"
+    await quick.start()
+
+    def ask(name):
+        request = {"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": name}}
+        return json.dumps({"type": "control_request", "request_id": name, "request": request})
+
+    def answers():
+        lines = [json.loads(line) for line in heard.read_text().split("\n")[:-1]]
+        found = [line["response"] for line in lines if line["type"] == "control_response"]
+        return {each["request_id"]: each["response"]["behavior"] for each in found}
+
+    await quick.say(f"RAW {ask('apple')}\nRAW {ask('cherry')}\nSLEEP 60")
+    cards = await quick.until(
+        lambda: (found := quick.tg.bot_messages(OWNER, "Allow "))[1:] and found
+    )
+    assert "apple" in cards[0].text and "cherry" in cards[1].text
+    await quick.tap(cards[1], "Allow once")
+    await quick.tap(cards[0], "Deny")
+    await quick.until(lambda: len(answers()) == 2)
+    assert answers() == {"cherry": "allow", "apple": "deny"}

@@ -101,8 +101,11 @@ ID = "3f2a6c1e-0b7d-4a39-9c55-1d2e3f4a5b6c"
 )
 def test_resume_lines(text, rest, found):
     claude = Plugins(()).engines["claude"]
-    taken = take_resume(text, lambda engine, line: engine == "claude" and claude.parse_resume(line))
-    assert taken == (text if rest is None else rest, found)
+
+    def read(program, line):
+        return (token := program == "claude" and claude.parse_resume(line)) and (program, token)
+
+    assert take_resume(text, read) == (text if rest is None else rest, found)
 
 
 def test_whom_a_message_addresses():

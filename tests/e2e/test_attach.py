@@ -63,5 +63,7 @@ async def test_an_engine_whose_storage_cannot_cross_is_resumed_by_attach(world):
     assert "cannot go back" in (await world.command("/rewind")).text
     with terminal(world, *args) as attached:
         await attached.shows("SAY apple")
-    await world.turn("SAY cherry")
+    assert "no record" in (await world.command("longrein attach shop --session ses_gone")).text
+    await world.command("/claude")
+    await world.turn(f"{final.text.splitlines()[-1]}\nSAY cherry")
     assert world.api.requests[-1].prompts == ["SAY apple", "SAY cherry"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 ATTACHED = "the conversation is open in a terminal"
+_ATTACH = re.compile(r"longrein +attach +(?:\S+ +){0,2}--session +([\w-]{4,})", re.IGNORECASE)
 _WRITTEN_WITHIN_S = (0.0, 0.3, 2.0)  # An engine writes a turn's last lines after it has answered.
 _PARTED = (
     "This conversation went on both here and in a terminal. The {newer} is newer and stands;"
@@ -53,6 +55,22 @@ class History:
             return engine.resume_line(token)
         branch = [f"@{context.branch}"] if context.branch else []
         return shlex.join(["longrein", "attach", context.project, *branch, "--session", token])
+
+    def read_resume_line(self, program: str, line: str) -> tuple[str, str] | None:
+        """The engine and token, if `line` is a resume line. `program` is its first word."""
+        engines, conversations = self._bridge.plugins.engines, self._bridge.store.conversations
+        if program in engines:
+            token = engines[program].parse_resume(line)
+            return (program, token) if token else None
+        if not (found := _ATTACH.fullmatch(line)):
+            return None
+        for engine in engines:
+            if conversations.resumed_by(engine, found[1]):
+                return engine, found[1]
+        raise UserError(
+            f"longrein has no record of the conversation {found[1]}.",
+            hint="Pick one with /resume, or send the prompt on its own.",
+        )
 
     async def said(self, conversation: Conversation) -> list[Said]:
         shelf, token = self.catalogue.shelf(conversation.engine), conversation.token

@@ -72,7 +72,7 @@ class Router:
 
     def route(self, origin: Origin, text: str) -> Route:
         """Call it inside a transaction: it may begin a conversation."""
-        text, resume = directives.take_resume(text, self._token)
+        text, resume = directives.take_resume(text, self._bridge.history.read_resume_line)
         named = self.directives(origin, text)
         if resume:
             if not (conversation := self._conversations.resumed_by(*resume)):
@@ -197,10 +197,6 @@ class Router:
             raise NoProject
         return Context(context.project, named.branch or context.branch)
 
-    def _token(self, engine: str, line: str) -> str | None:
-        engines = self._bridge.plugins.engines
-        return engines[engine].parse_resume(line) if engine in engines else None
-
     def _former(self, place: Place) -> Place | None:
         chat = self._moved.get(f"{place.transport}:{place.chat}")
         return replace(place, chat=chat) if chat else None
@@ -218,7 +214,7 @@ class Router:
         """For a message of ours that is older than anything the store still holds."""
         if not (footer := read_footer(text)):
             return None
-        _, resume = directives.take_resume(footer[1], self._token)
+        _, resume = directives.take_resume(footer[1], self._bridge.history.read_resume_line)
         return self.begin(Origin(place, 0), footer[0], *(resume or ()))
 
 

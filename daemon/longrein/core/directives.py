@@ -74,15 +74,17 @@ def parse(text: str, names: Names) -> Directives:
 
 
 def take_resume(
-    text: str, token_of: Callable[[str, str], str | None]
+    text: str, read: Callable[[str, str], tuple[str, str] | None]
 ) -> tuple[str, tuple[str, str] | None]:
-    """The text without its resume lines, and the engine and token of the last one."""
+    """The text without its resume lines, and the engine and token of the last one.
+
+    `read` is given a line's first word in lower case, and the line.
+    """
     kept, found = [], None
     for line in text.split("\n"):
         bare = line.strip().strip("`").strip()
-        engine = bare.partition(" ")[0].lower()
-        if " " in bare and (token := token_of(engine, bare)):
-            found = (engine, token)
+        if " " in bare and (resume := read(bare.partition(" ")[0].lower(), bare)):
+            found = resume
         else:
             kept.append(line)
     return "\n".join(kept), found
