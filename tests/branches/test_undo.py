@@ -1,5 +1,10 @@
 """/undo in the chat, with a real agent."""
 
+import pytest
+
+from rig.engines import use_engines
+from rig.model_api import Shell, Text, Tool
+from rig.terminal_agent import in_terminal
 from rig.world import OWNER
 
 
@@ -34,6 +39,42 @@ async def test_undo_rewinds_files_commits_and_conversation_and_redo_restores_the
     assert world.sh("git log --format=%s; git status -s", path) == "first\n?? mine"
     assert "nothing to undo" in (await world.command("/undo")).text
     assert "echo one" not in (await world.turn("RECALL")).text
+
+
+@pytest.mark.parametrize("engine", ["claude", "codex", "pi"])
+async def test_undo_keeps_what_a_terminal_added_and_every_way_back_knows_of_it(
+    world, people, engine
+):
+    use_engines(world, engine)
+    await world.start()
+    first = await world.turn(f"/{engine} @fix SAY apple")
+    await world.until(
+        lambda: any('"apple"' in path.read_text() for path in world.home.glob(".[cp]*/**/*.jsonl"))
+    )
+    path = world.shop / ".worktrees/fix"
+    await in_terminal(world, first.text.splitlines()[-1], "SAY banana", cwd=path)
+    last = await world.turn("RUN touch cherry")
+    assert "conversation is rewound" in (await world.command("/undo")).text
+    assert not (path / "cherry").exists()
+
+    await world.tap(await world.command("/board", people[0]), "@fix")
+    await world.tap(await world.sees("“RUN touch cherry”", people[0]), "Talk here")
+    await world.turn("SAY date", people[0])
+    assert world.api.requests[-1].prompts[-3:] == ["SAY apple", "SAY banana", "SAY date"]
+    await world.turn("SAY elder", reply_to=last.id)
+    assert "has undone your turn “RUN touch cherry”" in world.api.requests[-1].user_text
+
+
+async def test_a_turn_that_the_agent_begins_by_itself_can_be_undone(world):
+    await world.start()
+    wait = {"command": "until [ -e go ]; do sleep 0.1; done", "run_in_background": True}
+    world.api.script(Shell("touch asked"), Tool("Bash", wait), Text("waiting"))
+    await world.turn("go on in the background")
+    world.api.script(Shell("touch unasked"), Text("noticed"))
+    world.sh("touch go")
+    await world.tap(await world.sees("noticed\n\n1 file changed"), "Undo")
+    await world.sees("Undone")
+    assert world.sh("ls") == "README\nasked\ngo"
 
 
 async def test_an_agent_that_cannot_rewind_is_told(world):

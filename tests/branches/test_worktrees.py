@@ -147,21 +147,30 @@ async def test_a_race_compares_engines_and_keeps_the_one_picked(world):
     assert len(world.tg.bot_messages(OWNER, "Race: ")) == 1
 
 
-async def test_a_race_starts_from_the_branch_and_outlives_a_restart(world, worktree):
+async def test_a_race_starts_from_the_branch_and_outlives_a_restart(world, people, worktree):
     world.use_stand_in()
+    world.config["projects"]["shop"]["check"] = "[ -e fast.py ] || sleep 602"
     path = worktree("perf", "echo 1 >slow.py")
     await world.start()
     race = "/race claude claude @perf MARK fast.py yes\nSLEEP 600"
     assert "has uncommitted changes" in (await world.command(race)).text
     world.sh("git add .; git commit -qm slow", path)
-    card = await world.command(race)
+    await world.command(race)
     second = world.shop / ".worktrees/perf-claude-2"
     await world.until(lambda: all(f.exists() for f in (second / "fast.py", second / "slow.py")))
     await world.stop()
     await world.start()
-    await world.tap(card, "Stop")
     result = await world.sees("Keeping one deletes")
     world.sh("echo mine >idea", second)
     await world.tap(result, "Keep claude")
     await world.sees("Removing shop @perf-claude-2 would lose work")
     assert (second / "idea").exists()
+    assert not world.tg.bot_messages(OWNER, "Send it again")
+
+    world.sh("git branch shelved perf")
+    card = await world.command("/race claude claude /shop @shelved hello", people[0])
+    await world.until(lambda: list(world.processes().values()).count("sleep 602") == 2)
+    await world.tap(card, "Stop")
+    result = await world.sees("Keeping one deletes", people[0])
+    assert result.text.count("check stopped") == 2
+    assert (world.shop / ".worktrees/shelved-claude/slow.py").exists()

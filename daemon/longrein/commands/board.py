@@ -11,6 +11,7 @@ from longrein.api.errors import UserError
 from longrein.api.text import bold, lines, paragraphs, shorten
 from longrein.api.turns import Hook
 from longrein.api.work import Context, Turn
+from longrein.commands import race
 from longrein.commands.git import figures, steps
 from longrein.commands.git.overview import Row, all_rows, board, redraw, refresh
 from longrein.commands.git.shared import Card, button, context_of, conversation_in
@@ -45,16 +46,20 @@ class Board(Command):
         if not (row := next((row for row in all_rows(use) if row.context == context), None)):
             use.chat.toast("That worktree is gone.")
             return
-        conversation = row.turn.conversation if row.turn else conversation_in(use, context)
+        turn = row.turn if row.turn and not row.turn.ended_at else None
+        conversation = turn.conversation if turn else conversation_in(use, context)
         use.chat.send(*_actions(use, row), conversation=conversation)
 
 
 class BoardHook(Hook):
+    """Keeps the messages that follow turns up to date: boards and races."""
+
     def __init__(self) -> None:
         self._due = False
 
     def changed(self, use: Invocation, turn: Turn) -> None:
         context = turn.conversation.context
+        race.pick_up(use)
         if (now := use.turns.get(turn.id)) and now.ended_at and now.run:
             use.jobs.background(partial(self._measure, use, context))
         if not self._due and use.memory("boards").items():

@@ -23,12 +23,17 @@ class Checkpoints(Hook):
     async def prepare(self, use: Invocation, turn: Turn, report: Callable[[str], None]) -> None:
         """By the time of the checkpoint, the engine may have given the conversation a token."""
         self._unprompted[turn.conversation.directory] = turn.conversation
+        if (rewound := use.memory("rewound")).get(key := str(turn.conversation.context)):
+            rewound.set(key, None)
 
     async def before_tools(self, use: Invocation, turn: Turn) -> None:
         conversation = self._unprompted.pop(turn.conversation.directory, turn.conversation)
         context = conversation.context
         if turn.request.mode == "compact" or not use.jobs.git.checkout(context):
             return
+        taken = steps.load(use, context).open
+        if taken and any(other.id == taken.turn for other in use.turns.unfinished()):
+            return  # This turn before a restart, or the one beside which it began by itself.
         before, _ = await snapshots.take(use.jobs.git, context)
         known = steps.load(use, context)
         known.open = steps.Step(
@@ -52,11 +57,14 @@ class Checkpoints(Hook):
         if turn.acted:
             after, size = await snapshots.take(git, context, step.before)
             step = replace(step, after=after, size=size)
-        known.done.append(step)
-        known.open, known.undone, known.taken = None, [], known.taken + 1
+        if step.prompt or step.changed:
+            known.done.append(step)
+        if step.prompt:  # Only the person gives up the chance to redo.
+            known.undone = []
+        known.open, known.taken = None, known.taken + 1
         steps.save(use, context, known)
         if known.taken % _PRUNE_EVERY == 0:
-            kept = [side for one in known.done for side in (one.before, one.after)]
+            kept = [side for one in known.done + known.undone for side in (one.before, one.after)]
             use.jobs.background(partial(snapshots.prune, git, context, kept))
         if not step.changed:
             return Addition()

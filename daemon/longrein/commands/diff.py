@@ -158,7 +158,7 @@ def _comparison(use: Invocation, context: Context, what: str) -> tuple[Compariso
         for step in (*known.done, *known.undone):
             if str(step.turn) == words[0]:
                 trees = (step.before.tree, step.after.tree)
-                return Comparison(context, "trees", trees), f"turn “{shorten(step.prompt, 40)}”"
+                return Comparison(context, "trees", trees), f"turn {step.name}"
         raise UserError("No checkpoint of such a turn is kept.", hint="See /diff branch.")
     title = "whole branch" if kind == "branch" else shorten(shlex.join(words), 80) or "uncommitted"
     return Comparison(context, kind, tuple(words)), title

@@ -1,6 +1,7 @@
 """/race: one prompt on several engines, each in a worktree of its own."""
 
 import re
+from functools import partial
 from itertools import count
 
 import anyio
@@ -10,7 +11,7 @@ from msgspec import Struct
 from longrein.api.chat import Sent
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
-from longrein.api.messages import Button, Call
+from longrein.api.messages import Button, Call, Place
 from longrein.api.text import bold, duration, join, lines, paragraphs, shorten
 from longrein.api.work import Context, Conversation, Turn
 from longrein.commands.git import checks, figures, removal
@@ -19,6 +20,7 @@ from longrein.commands.git.shared import Card, button, existing, output
 _USAGE = "Usage: /race claude codex [/project] [@branch] <prompt>"
 _NAMES = "git for-each-ref --format='%(refname:lstrip=2)' refs/heads refs/remotes/origin"
 _FORK = 'from=$1; shift; for name; do git branch --no-track -- "$name" "$from"; done'
+_checks: dict[int, list[anyio.CancelScope]] = {}  # of the races being followed, one for each lane
 
 
 class Lane(Struct):
@@ -31,7 +33,9 @@ class Lane(Struct):
 
 class Heat(Struct):
     prompt: str
+    place: Place
     lanes: list[Lane]
+    reported: bool = False
 
 
 class Race(Command):
@@ -41,23 +45,20 @@ class Race(Command):
     description = "Run one prompt on several engines"
     slow = True
 
-    def __init__(self) -> None:
-        self._watched: set[int] = set()
-
     async def run(self, use: Invocation) -> None:
         engines, rest = _entrants(use)
         origin, prompt = use.scope.resolve(rest)
         if len(engines) < 2 or not prompt:
             raise UserError("A race needs two engines or more, and a prompt.", hint=_USAGE)
         contexts = await _siblings(use, origin.context, engines, prompt)
-        heat = Heat(shorten(prompt, 200), [])
+        heat = Heat(shorten(prompt, 200), use.chat.place, [])
         for context, engine in zip(contexts, engines, strict=True):
             conversation = use.scope.begin(context, engine)
             turn = use.turns.submit(conversation, prompt, shown=False)
             heat.lanes.append(Lane(conversation, turn.id))
-        sent = use.chat.send(*self._card(use, heat))
+        sent = use.chat.send(*_card(heat))
         use.memory("races").set(str(sent.id), heat)
-        await self._watch(use, sent, heat)
+        pick_up(use)
 
     async def resume(self, use: Invocation, *args: str) -> None:
         sent = use.about
@@ -69,51 +70,12 @@ class Race(Command):
         if args[0] == "keep":
             await self._keep(use, sent, heat, int(args[1]))
             return
+        pick_up(use)
         if args[0] == "stop":
             for turn in filter(None, (use.turns.get(lane.turn) for lane in heat.lanes)):
                 use.turns.cancel(turn)
-        if sent.id not in self._watched:  # longrein has restarted since it began.
-            await self._watch(use, sent, heat)
-
-    async def _watch(self, use: Invocation, sent: Sent, heat: Heat) -> None:
-        async def follow(lane: Lane) -> None:
-            if turn := use.turns.get(lane.turn):
-                turn = await use.turns.wait(turn)
-            try:
-                await _judge(use, lane, turn)
-            except UserError as error:
-                lane.verdict, lane.answer = "✗ failed", lane.answer or shorten(str(error), 300)
-            use.memory("races").set(str(sent.id), heat)
-            if not all(lane.verdict for lane in heat.lanes):
-                sent.edit(*self._card(use, heat))
-
-        self._watched.add(sent.id)
-        try:
-            async with anyio.create_task_group() as tasks:
-                for lane in (lane for lane in heat.lanes if not lane.verdict):
-                    tasks.start_soon(follow, lane)
-        finally:
-            self._watched.discard(sent.id)
-        # A new message notifies the person, which an edit does not.
-        use.memory("races").set(str(use.chat.send(*self._card(use, heat)).id), heat)
-        use.memory("races").set(str(sent.id), None)
-        sent.delete()
-
-    def _card(self, use: Invocation, heat: Heat) -> Card:
-        over, sections, rows = all(lane.verdict for lane in heat.lanes), [], []
-        for number, lane in enumerate(heat.lanes):
-            engine, context = lane.conversation.engine, lane.conversation.context
-            head = join(" · ", (bold(engine), lane.verdict or "working"))
-            sections.append(lines(head, f"@{context.branch}", lane.answer))
-            if over and lane.fingerprint:
-                keep = Button(f"Keep {engine}", Call(self.id, ("keep", str(number))), once=True)
-                rows.append((button(f"Diff {engine}", "diff", "open", context, "branch"), keep))
-        if not over:
-            stop, refresh = (Button(v.title(), Call(self.id, (v,))) for v in ("stop", "refresh"))
-            rows.append((stop, refresh))
-        warning = "Keeping one deletes the other branches above, with all their changes."
-        title = bold(f"Race: {heat.prompt}")
-        return paragraphs(title, *sections, warning if over and rows else None), tuple(rows)
+            for checking in _checks.get(sent.id, ()):
+                checking.cancel()
 
     async def _keep(self, use: Invocation, sent: Sent, heat: Heat, number: int) -> None:
         winner = heat.lanes.pop(number)
@@ -122,6 +84,7 @@ class Race(Command):
         context, said = conversation.context, []
         existing(use, context)
         use.memory("races").set(str(sent.id), None)
+        sent.edit(sent.message.text)
         use.scope.switch(conversation)
         for lane in heat.lanes:
             if use.jobs.git.checkout(loser := lane.conversation.context):
@@ -137,6 +100,60 @@ class Race(Command):
         )
         answer = use.chat.markdown(turn.answer if turn else "")
         use.chat.send(paragraphs(answer, kept), (row,), conversation=conversation)
+
+
+def pick_up(use: Invocation) -> None:
+    """Follow this chat's unfinished races: a new one, and any that a restart has interrupted."""
+    for key, stored in use.memory("races").items().items():
+        heat = msgspec.convert(stored, Heat)
+        if heat.place != use.chat.place or heat.reported or int(key) in _checks:
+            continue
+        if sent := use.chat.find(int(key)):
+            _checks[sent.id] = [anyio.CancelScope() for _ in heat.lanes]
+            use.jobs.background(partial(_watch, use, sent, heat))
+
+
+async def _watch(use: Invocation, sent: Sent, heat: Heat) -> None:
+    async def follow(lane: Lane, checking: anyio.CancelScope) -> None:
+        if turn := use.turns.get(lane.turn):
+            turn = await use.turns.wait(turn)
+        try:
+            await _judge(use, lane, turn, checking)
+        except UserError as error:
+            lane.verdict, lane.answer = "✗ failed", lane.answer or shorten(str(error), 300)
+        use.memory("races").set(str(sent.id), heat)
+        if not all(lane.verdict for lane in heat.lanes):
+            sent.edit(*_card(heat))
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for lane, checking in zip(heat.lanes, _checks[sent.id], strict=True):
+                if not lane.verdict:
+                    tasks.start_soon(follow, lane, checking)
+    finally:
+        del _checks[sent.id]
+    # A new message notifies the person, which an edit does not.
+    heat.reported = True
+    use.memory("races").set(str(use.chat.send(*_card(heat)).id), heat)
+    use.memory("races").set(str(sent.id), None)
+    sent.delete()
+
+
+def _card(heat: Heat) -> Card:
+    over, sections, rows = all(lane.verdict for lane in heat.lanes), [], []
+    for number, lane in enumerate(heat.lanes):
+        engine, context = lane.conversation.engine, lane.conversation.context
+        head = join(" · ", (bold(engine), lane.verdict or "working"))
+        sections.append(lines(head, f"@{context.branch}", lane.answer))
+        if over and lane.fingerprint:
+            keep = Button(f"Keep {engine}", Call(Race.id, ("keep", str(number))))
+            rows.append((button(f"Diff {engine}", "diff", "open", context, "branch"), keep))
+    if not over:
+        stop, refresh = (Button(v.title(), Call(Race.id, (v,))) for v in ("stop", "refresh"))
+        rows.append((stop, refresh))
+    warning = "Keeping one deletes the other branches above, with all their changes."
+    title = bold(f"Race: {heat.prompt}")
+    return paragraphs(title, *sections, warning if over and rows else None), tuple(rows)
 
 
 def _entrants(use: Invocation) -> tuple[list[str], str]:
@@ -165,6 +182,7 @@ async def _siblings(
         candidates = (f"{stem}-{engine}" + f"-{n}" * (n > 1) for n in count(1))
         branches.append(next(name for name in candidates if name not in taken))
         taken.add(branches[-1])
+    known_as = (origin.branch, f"origin/{origin.branch}") if origin.branch else ()
     if origin.branch and git.checkout(origin):
         if (known := await figures.measure(use, origin)).loose and origin.branch != known.base:
             raise UserError(
@@ -172,18 +190,25 @@ async def _siblings(
                 hint=f"Have them committed, or race from the base: /race … /{origin.project} …",
             )
         output(await git.change(root, _FORK, known.head, *branches), "make the branches")
+    elif start := next((ref for ref in known_as if ref in names.split()), None):
+        output(await git.change(root, _FORK, start, *branches), "make the branches")
     return [Context(origin.project, branch) for branch in branches]
 
 
-async def _judge(use: Invocation, lane: Lane, turn: Turn | None) -> None:
+async def _judge(
+    use: Invocation, lane: Lane, turn: Turn | None, checking: anyio.CancelScope
+) -> None:
     context, parts = lane.conversation.context, []
     if turn:
         lane.answer = shorten(turn.error or turn.answer, 300)
         parts = [turn.state, duration((turn.ended_at or 0) - (turn.started_at or turn.created_at))]
     size = (await figures.measure(use, context)).size
     if (check := use.scope.project(context.project).check) and turn and turn.state == "done":
-        async with use.turns.exclusive(context, "its check is running"):
-            status = (await checks.run(use, context, check, lambda _: None)).status
-        parts.append(f"✗ check (exit {status})" if status else "✓ check")
+        said = "check stopped"
+        with checking:
+            async with use.turns.exclusive(context, "its check is running"):
+                status = (await checks.run(use, context, check, lambda _: None)).status
+            said = f"✗ check (exit {status})" if status else "✓ check"
+        parts.append(said)
     lane.fingerprint = (await figures.measure(use, context)).fingerprint
     lane.verdict = " · ".join((*parts, str(size)))

@@ -1,5 +1,9 @@
 """/undo: files, commits and conversation go back together, and forward again."""
 
+from itertools import dropwhile
+
+import anyio
+
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
 from longrein.api.text import Rich, bold, count, lines, paragraphs
@@ -28,10 +32,11 @@ class Undo(Command):
             raise UserError(f"A turn is under way in {context}.", hint="Stop it or wait for it.")
         async with use.turns.exclusive(context, "an undo is under way"):
             known = steps.load(use, context)
-            if verb == "forward":
-                await self._forward(use, context, known, turn)
-            else:
-                await self._back(use, context, known, turn, agreed=args[3:])
+            with anyio.CancelScope(shield=True):  # Files, commits and conversation go together.
+                if verb == "forward":
+                    await self._forward(use, context, known, turn)
+                else:
+                    await self._back(use, context, known, turn, agreed=args[3:])
         use.jobs.background(lambda: overview.refresh(use, [context]))
 
     async def _back(
@@ -48,7 +53,7 @@ class Undo(Command):
             said = f"Undoing that also takes back the {count(len(chosen) - 1, 'turn')} after it:"
             label = f"Undo {len(chosen)} turns"
             go = button(label, self.id, "back", context, turn, numbers[-1], once=True)
-            use.chat.send(lines(said, listed([step.prompt for step in chosen[1:]])), ((go,),))
+            use.chat.send(lines(said, listed([step.name for step in chosen[1:]])), ((go,),))
             return
         outcomes, first = [], chosen[0]
         if first.before.head and any(step.changed for step in chosen):
@@ -62,7 +67,7 @@ class Undo(Command):
         # Each conversation goes back to before its first undone turn; the earliest ends up current.
         firsts = {step.conversation.id: step for step in reversed(chosen)}
         for step in (step for step in reversed(chosen) if firsts[step.conversation.id] is step):
-            conversation, said = _rewind(use, step)
+            conversation, said = await _rewind(use, step)
             use.scope.switch(conversation)
         self._report(use, known, "Undone", chosen, outcomes, conversation, said)
 
@@ -88,6 +93,7 @@ class Undo(Command):
         said: str,
     ) -> None:
         context = conversation.context
+        use.memory("rewound").set(str(context), conversation)
         merged = sorted({name for outcome in outcomes for name in outcome.merged})
         kept = sorted({name for outcome in outcomes for name in outcome.kept})
         notes = [
@@ -101,7 +107,7 @@ class Undo(Command):
             row.append(button("Redo", self.id, "forward", context, str(known.undone[-1].turn)))
         if known.done:
             row.append(button("Undo more", self.id, "back", context, str(known.done[-1].turn)))
-        turns = (f"“{s.prompt}” · {s.size if s.size.files else 'no files'}" for s in chosen)
+        turns = (f"{s.name} · {s.size if s.size.files else 'no files'}" for s in chosen)
         text = paragraphs(lines(bold(f"{verb} in {context}"), *turns, said), *notes)
         use.chat.send(text, (tuple(row),), conversation=conversation)
 
@@ -130,27 +136,37 @@ def _rewinds(use: Invocation, step: Step) -> bool:
 def _wind_on(use: Invocation, step: Step) -> Conversation:
     """A conversation that ends with the step, or else the same one, told of the redo."""
     now, turn = _now(use, step), use.turns.get(step.turn)
-    if not _rewinds(use, step):
-        use.turns.tell(now, f"The user has restored your turn “{step.prompt}”.")
-    elif turn and turn.mark and _forks(use, now) and use.turns.recent(now)[0].id != turn.id:
+    use.turns.tell(now, f"The user has restored your turn {step.name}.")
+    forks = _rewinds(use, step) and _forks(use, now)
+    if forks and turn and turn.mark and use.turns.recent(now)[0].id != turn.id:
         return use.scope.begin(now.context, now.engine, token=now.token, fork_at=turn.mark)
     return now
 
 
-def _rewind(use: Invocation, step: Step) -> tuple[Conversation, str]:
-    """A conversation that knows nothing of the step, or else the same one, told of the undo."""
-    was = step.conversation
-    if _rewinds(use, step):
-        fork_at = (was.fork_at or step.mark) if was.token else None
-        rewound = use.scope.begin(was.context, was.engine, token=was.token, fork_at=fork_at)
-        return rewound, "The conversation is rewound to match."
-    conversation = _now(use, step)
+async def _rewind(use: Invocation, step: Step) -> tuple[Conversation, str]:
+    """A conversation that knows nothing of the step, or else the same one.
+
+    That one is told in any case, since a reply to one of its answers goes on with it.
+    """
+    was, now = step.conversation, _now(use, step)
     use.turns.tell(
-        conversation,
-        f"The user has undone your turn “{step.prompt}” and any after it:"
+        now,
+        f"The user has undone your turn {step.name} and any after it:"
         " files and commits are as they were before. Read files again before you rely on them.",
     )
-    return (
-        conversation,
-        f"{was.engine} cannot rewind here, so it will be told with your next message.",
-    )
+    if not _rewinds(use, step):
+        return now, f"{was.engine} cannot rewind here, so it will be told with your next message."
+    fork_at = (was.fork_at or await _mark_before(use, step)) if was.token else None
+    rewound = use.scope.begin(was.context, was.engine, token=was.token, fork_at=fork_at)
+    return rewound, "The conversation is rewound to match."
+
+
+async def _mark_before(use: Invocation, step: Step) -> str:
+    """The end of the chat's previous turn, or of what was said in a terminal after that."""
+    turn, said = use.turns.get(step.turn), await use.history.said(step.conversation)
+    prompt, mark = turn.request.text.strip() if turn else "", step.mark
+    for one in dropwhile(lambda one: one.mark != step.mark, said):
+        if one.role == "user" and prompt in one.text:
+            return mark
+        mark = one.mark or mark
+    return step.mark

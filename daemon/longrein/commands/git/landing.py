@@ -128,8 +128,9 @@ async def advance(
                 f"{seen.base} is checked out in {place}, which longrein does not touch.",
                 hint="Switch that checkout to another branch, then tap again.",
             )
-        if place:
-            hint = "Commit or stash what is in the way there, then tap again."
-            output(await git.look(home, script("advance"), tip, write=True), doing, hint)
-        output(await git.change(home, _MOVE, seen.base, seen.local, tip, place), doing)
+        with anyio.CancelScope(shield=True):  # Cut short, the files would be ahead of the base.
+            if place:
+                hint = "Commit or stash what is in the way there, then tap again."
+                output(await git.look(home, script("advance"), tip, write=True), doing, hint)
+            output(await git.change(home, _MOVE, seen.base, seen.local, tip, place), doing)
     return tip

@@ -32,7 +32,7 @@ async def remove(
             deleted = await git.change(root, _DELETE, context.branch, figures.own)
             notes += [f"Its branch stays: {deleted.complaint}"] if deleted.status else []
     use.memory("checkpoints").set(checkout.path, None)
-    for space in ("figures", "pulls", "ready"):
+    for space in ("figures", "pulls", "ready", "rewound"):
         use.memory(space).set(str(context), None)
     redraw(use)
     notes += await use.rooms.close_topics(context)

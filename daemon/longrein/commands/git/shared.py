@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
+import msgspec
+
 from longrein.api.command import Invocation
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
@@ -41,8 +43,7 @@ def records(printed: bytes) -> dict[str, list[str]]:
 def aim(use: Invocation) -> tuple[Context, str]:
     """The context that the arguments name, else the scope's; and the rest of the arguments."""
     if re.match(r"[/@]\w", use.args):
-        conversation, rest = use.scope.resolve(use.args)
-        return conversation.context, rest
+        return use.scope.locate(use.args)
     if context := use.scope.context():
         return context, use.args
     raise UserError("No project is chosen here.", hint="Pick one with /projects.")
@@ -59,15 +60,20 @@ def existing(use: Invocation, context: Context) -> Checkout:
     if checkout := use.jobs.git.checkout(context):
         return checkout
     if context.branch:
-        raise UserError(f"{context} has no worktree.", hint="/branches lists those that exist.")
+        raise UserError(
+            f"{context} has no worktree.",
+            hint=f"/branches lists those that exist. A prompt to @{context.branch} makes it.",
+        )
     raise UserError(f"{context} is not a git repository.", hint="Run `git init` there.")
 
 
 def conversation_in(use: Invocation, context: Context) -> Conversation:
-    """The one that last worked there, else a new one."""
+    """The one that last worked there, or that an undo has left since, else a new one."""
     current = use.scope.conversation()
     if current and current.context == context:
         return current
+    if rewound := use.memory("rewound").get(str(context)):
+        return msgspec.convert(rewound, Conversation)
     latest = (turn.conversation for turn in use.turns.latest())
     return next((c for c in latest if c.context == context), None) or use.scope.begin(context)
 

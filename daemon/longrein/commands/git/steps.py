@@ -16,13 +16,17 @@ MAX_AGE_S = 14 * 86400  # git itself may prune what an older checkpoint borrows
 
 class Step(Struct, frozen=True, kw_only=True):
     turn: int
-    prompt: str
+    prompt: str  # empty if the agent began the turn by itself
     at: float
     conversation: Conversation  # as it was before the turn
     mark: str  # where the conversation's previous turn ended, if that is known
     before: Snapshot
     after: Snapshot
     size: Size = Size()
+
+    @property
+    def name(self) -> str:
+        return f"“{self.prompt}”" if self.prompt else "(unprompted)"
 
     @property
     def changed(self) -> bool:
