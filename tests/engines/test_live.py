@@ -1,6 +1,7 @@
 """One suite for all five real CLIs: from Telegram, through the installed daemon, in the sandbox."""
 
 import base64
+import json
 import re
 
 import pytest
@@ -162,9 +163,15 @@ async def asks_for_approval(talk):
         await talk.say("/strict RUN touch denied")
         await talk.sees("cannot ask before it acts")
         return
+    if talk.name == "opencode":  # The person's own deny rules hold.
+        rules = {"permission": {"bash": {"mkdir *": "deny"}}, "tools": {"webfetch": False}}
+        (own := talk.world.home / ".config/opencode/opencode.json").parent.mkdir(exist_ok=True)
+        own.write_text(json.dumps(rules))
+        talk.api.script(Shell("mkdir denied"))
     talk.api.script(write_file(talk.name, strict / "new.txt", "fresh"), Shell("touch denied"))
     asked = await talk.say("/strict go on")
     card = await talk.sees("+fresh")
+    assert "webfetch" not in talk.api.requests[-1].tools
     assert not (strict / "new.txt").exists()
     await talk.world.tap(card, "Allow once")
     card = await talk.sees("Allow this command?\ntouch denied")

@@ -5,11 +5,11 @@ import json
 from longrein.api.engine import Codec, Engine, Launch, Setup
 from longrein.engines import providers
 from longrein.engines.acp import AcpCodec
-from longrein.engines.opencode_state import STATE
+from longrein.engines.opencode_state import ASKING, STATE
 
 # OpenCode 1.19 never passes on what a subagent asks, and the turn would wait for ever. So what
 # its subagents would ask is refused, and with approvals there are no subagents.
-_ASKING = {"bash": "ask", "edit": "ask", "webfetch": "ask", "task": "deny"}
+_NO_SUBAGENTS = {"task": "deny"}
 _UNASKED = {
     "external_directory": "deny",
     "doom_loop": "deny",
@@ -36,7 +36,8 @@ class OpenCode(Engine):
     def launch(self, setup: Setup) -> Launch:
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(_CONFIG)}
         if setup.approvals:
-            env["OPENCODE_PERMISSION"] = json.dumps(_ASKING)
+            env["OPENCODE_PERMISSION"] = json.dumps(_NO_SUBAGENTS)
+            env[ASKING] = "1"
         hosts = ("models.opencode.ai", *providers.hosts(setup.model))
         return Launch(args=("acp",), env=env, hosts=hosts)
 
