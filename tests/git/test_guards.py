@@ -323,8 +323,8 @@ async def test_a_link_in_place_of_the_persons_ignore_file_is_not_followed(desk):
     look = "cat $(git config core.excludesFile)"
     await desk.turn(f"ln -s {desk.home}/secret ignored")
     await desk.turn(look)
-    assert desk.said == ""
+    assert "hidden" not in desk.said
 
     desk.person("cp --remove-destination ~/secret ignored")
     await desk.turn(look)
-    assert desk.said == "hidden"
+    assert "hidden" in desk.said

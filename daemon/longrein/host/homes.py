@@ -3,7 +3,7 @@
 import fnmatch
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import anyio
@@ -18,6 +18,7 @@ from longrein.config.schema import Project
 from longrein.host import personal
 from longrein.host.beneath import Beneath
 from longrein.host.logins import Logins
+from longrein.host.masks import Masks
 from longrein.host.sandbox import writable
 
 log = structlog.get_logger()
@@ -32,8 +33,8 @@ def project_key(project: Project) -> str:
 
 
 class Homes:
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
+    def __init__(self, paths: Paths, masks: Callable[[], Masks]) -> None:
+        self._paths, self._masks = paths, masks
         self._logins = Logins(paths)
         self._lent = anyio.Event()
 
@@ -154,7 +155,7 @@ class Homes:
     ) -> Adapted:
         stored = self._logins.stored(engine.id)
         needs = Needs(
-            theirs=personal.read_settings(self._paths.home / file.path),
+            theirs=personal.read_settings(self._paths.home / file.path, self._masks()),
             ours=read_json(saved) if saved and file.writable else {},
             project=project.path,
             mcp_servers=project.sandbox.mcp_servers,

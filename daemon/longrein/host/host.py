@@ -46,7 +46,7 @@ class Host:
         self.paths = paths
         self.spawner = Spawner(paths.state / "runs", on_egress)
         self.sandboxes = Sandboxes(paths)
-        self.homes = Homes(paths)
+        self.homes = Homes(paths, self.sandboxes.masks)
         self.worktrees = Worktrees(self.spawner, self.sandboxes)
         self.views = Views(paths, self.spawner, self.sandboxes)
 

@@ -13,7 +13,12 @@ from longrein.host.launcher.mounts import within
 _KEYS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".netrc"),
     *(".git-credentials", ".npmrc", ".pypirc", ".config/gh", ".config/gcloud"),
+    *(".config/git/credentials", ".cargo/credentials.toml", ".claude/.credentials.json"),
+    *(".codex/auth.json", ".gemini/oauth_creds.json", ".pi/agent/auth.json"),
+    ".local/share/opencode/auth.json",
 )
+# A dotfiles manager links the files of those folders one by one. These among them are no secret.
+_NO_KEYS = ("/.ssh/config", "/gh/config.yml", ".pub", ".conf")
 _OF_THE_REPOSITORY = (".git", ".gitignore", ".gitattributes", ".gitmodules", ".worktrees")
 
 
@@ -23,7 +28,8 @@ class Masks:
         self._config, self._projects = os.path.realpath(paths.config), projects
         ours = (paths.config.parent, os.path.dirname(self._config), self._state, "/etc/longrein")
         session = (os.environ.get(name) for name in ("XDG_RUNTIME_DIR", "CREDENTIALS_DIRECTORY"))
-        keys = (f"{self._home}/{name}" for name in _KEYS)
+        keys = [f"{self._home}/{name}" for name in _KEYS]
+        keys += [link for key in keys for link in _links_in(key) if not link.endswith(_NO_KEYS)]
         self._secrets = {os.path.realpath(path) for path in (*ours, *session, *keys) if path}
 
     def resolve(self, path: str, links_left: int = 40) -> str | None:
@@ -39,6 +45,14 @@ class Masks:
                     return None
                 real = further
         return real
+
+    def read(self, path: Path) -> bytes:
+        """A file of the person's. Raises `OSError` if a run could have led it elsewhere."""
+        if real := self.resolve(str(path)):
+            with open(real, "rb", opener=lambda name, _: os.open(name, os.O_NONBLOCK)) as file:
+                if os.readlink(f"/proc/self/fd/{file.fileno()}") == real:
+                    return file.read() or b""
+        raise OSError("it leads through a link that a run could have made")
 
     def is_safe(self, folder: str) -> bool:
         """Whether no run can put a file there."""
@@ -123,3 +137,9 @@ class Masks:
             within(os.path.dirname(path), project) and not (masked and within(self._home, project))
             for project in self._projects
         )
+
+
+def _links_in(folder: str) -> list[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [entry.path for entry in entries if entry.is_symlink()]
+    return []

@@ -11,6 +11,7 @@ import msgspec
 
 from longrein.api.errors import UserError
 from longrein.api.state import Document
+from longrein.host.masks import Masks
 
 # A string, or what JSON with comments has besides JSON.
 _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -56,27 +57,27 @@ def stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def read_settings(path: Path) -> Document:
+def read_settings(path: Path, masks: Masks) -> Document:
     """Empty if there is no such file. Callers share the result, and must not change it."""
-    return _parsed(path, version) if (version := stamp(path)) else {}
-
-
-@lru_cache(maxsize=16)
-def _parsed(path: Path, _: tuple[int, int]) -> Document:
     try:
-        text = path.read_text("utf-8-sig")
-        if path.suffix == ".toml":
-            return tomllib.loads(text)
-        try:
-            return msgspec.json.decode(text, type=Document)
-        except ValueError:
-            plain = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
-            return msgspec.convert(json.loads(plain.strip() or "{}"), Document)
-    except ValueError as error:
+        return _parsed(masks.read(path), path.suffix) if stamp(path) else {}
+    except (OSError, ValueError) as error:
         raise UserError(
             f"{path} cannot be read ({error}), and no agent runs without the rules in it.",
             hint="Mend the file, then send the message again.",
         ) from None
+
+
+@lru_cache(maxsize=16)
+def _parsed(data: bytes, suffix: str) -> Document:
+    text = data.decode("utf-8-sig")
+    if suffix == ".toml":
+        return tomllib.loads(text)
+    try:
+        return msgspec.json.decode(text, type=Document)
+    except ValueError:
+        plain = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
+        return msgspec.convert(json.loads(plain.strip() or "{}"), Document)
 
 
 def encode_settings(path: str, document: Document) -> str:

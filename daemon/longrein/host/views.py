@@ -223,8 +223,11 @@ class Views:
                 await run_sync(folder.create, record, checkout, config)
                 view = self._open[path] = self._sync(folder, record)
                 self._notes[path] += read(checkout.gitdir / NOTE).splitlines() if checkout else []
-            ignore = self._sandboxes.masks().resolve(str(await self._git.ignore_file(path)))
-            ignored = read(Path(ignore)) if ignore else ""
+            ignored = ""
+            with suppress(OSError):
+                ignored = os.fsdecode(
+                    self._sandboxes.masks().read(await self._git.ignore_file(path))
+                )
             view.folder.give(checkout, config, f"{ignored}\n{ignore_line(worktree.project, path)}")
             return view
 

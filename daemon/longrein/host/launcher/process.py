@@ -10,6 +10,7 @@ import socket
 import subprocess
 from typing import Any
 
+from longrein.host.launcher.covers import covers, first_to_fall
 from longrein.host.launcher.mounts import secure
 
 Spec = dict[str, Any]  # see `Spawner._spec`
@@ -24,6 +25,8 @@ class Process:
     def __init__(self, spec: Spec, listen: list[Address], **stdio: Any) -> None:
         _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self.listeners: list[socket.socket] = []
+        self.reason = ""  # why `guard` ended it
+        self._covers = covers(spec["options"] or (), spec["state"])
         if spec["options"] is None:
             self.popen = subprocess.Popen(
                 spec["argv"], env=spec["env"], cwd=spec["cwd"], umask=0o022, **stdio
@@ -53,6 +56,15 @@ class Process:
             if listen:
                 self.listeners = self._listen(listen)
         os.close(unblock)
+
+    def guard(self) -> None:
+        """Wait, and end the job as soon as its sandbox has a hole."""
+        if self._covers and (point := first_to_fall(self._group, self._covers)):
+            self.reason = (
+                f"{point} was removed or replaced outside the sandbox, which could then no longer"
+                " protect it, so the run was stopped. The next one starts afresh."
+            )
+            self.popen.kill()
 
     def terminate(self) -> None:
         with contextlib.suppress(ProcessLookupError):

@@ -128,6 +128,7 @@ class Launcher:
         signal.signal(signal.SIGTERM, lambda *_: self._stop())
         for task in (self._serve, self._link.report, self._watch_lifeline, self._feed, self._end):
             background(task)
+        background(self._process.guard)
         if self._proxy:
             self._proxy.serve(self._process.listeners)
         readers = [background(self._spool), background(self._keep_stderr)]
@@ -143,6 +144,7 @@ class Launcher:
         self._process.clear()
         for reader in readers:
             reader.join()
+        self._reason = self._reason or self._process.reason
         if status and hit and time.monotonic() < hit_at + 5:
             self._reason = hit
         stderr = self._stderr.decode(errors="replace")

@@ -14,7 +14,7 @@ import termios
 import tty
 
 from longrein.host.launcher.process import Process
-from longrein.host.launcher.proxy import Proxy
+from longrein.host.launcher.proxy import Proxy, background
 
 
 class _Nobody:
@@ -43,6 +43,7 @@ def main() -> None:
         sys.exit(f"The sandbox cannot start: {error}")
     os.close(own)
     signal.signal(signal.SIGWINCH, resize)
+    background(process.guard)
     if proxy:
         proxy.serve(process.listeners)
     mode = termios.tcgetattr(0) if os.isatty(0) else None
@@ -50,7 +51,7 @@ def main() -> None:
         if mode:
             tty.setraw(0, termios.TCSADRAIN)
         _relay(relay)
-        sys.exit(process.popen.wait())
+        sys.exit(process.reason or process.popen.wait())
     finally:
         process.clear()
         if mode:
