@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from rig.network import isolate, own_mounts, small_disk
@@ -23,22 +24,17 @@ BACKLOG = 8  # messages that a person has open at most
 STUCK_S = 150  # without a single new answer
 
 
-async def campaign(world, options):
-    chance = random.Random(options.seed)
+async def campaign(world, chance, chats, messages, fault_count):
+    """One daemon's share. Returns the outcomes, the faults and the broken promises."""
     world.use_stand_in()
-    people = [Person(world, world.tg.add_user(1000 + n)) for n in range(options.chats)]
+    people = [Person(world, world.tg.add_user(1000 + number)) for number in range(chats)]
     world.config["telegram"]["allowed_users"] += [person.chat for person in people]
-    world.config |= {"max_turns": options.chats, "max_agents": options.chats}
+    world.config |= {"max_turns": chats, "max_agents": chats}
     faults = Faults(world, [person.chat for person in people], chance)
-    due = dict(
-        zip(
-            chance.sample(range(options.messages), options.faults),
-            faults.plan(options.faults),
-            strict=True,
-        )
-    )
-    work = [*WORK, *chance.choices(list(WORK), list(WORK.values()), k=options.messages)]
-    work = chance.sample(work[: options.messages], options.messages)
+    moments = chance.sample(range(messages), fault_count)
+    due = dict(zip(moments, faults.plan(fault_count), strict=True))
+    work = [*WORK, *chance.choices(list(WORK), list(WORK.values()), k=messages)]
+    work = chance.sample(work[:messages], messages)
     await world.start()
 
     async def wait(until):
@@ -65,40 +61,58 @@ async def campaign(world, options):
             faults.counts[f"agent: {extra.split()[0].lower()}"] += 1
         if number in due:
             await faults.inject(due[number])
-        if number % 500 == 499:
-            print(f"{number + 1} messages sent", flush=True)
+        if number % 100 == 99:
+            print(".", end="", flush=True)
     await wait(lambda: not any(person.unanswered() or person.leftovers() for person in people))
     await world.stop()
-
+    await wait_for_exits(world)
     broken = [promise for person in people for promise in person.broken_promises()]
     broken += [f"a process was left behind: {line}" for line in world.processes().values()]
-    outcomes = sum((person.outcomes() for person in people), Counter())
-    print(f"seed {options.seed}: {options.messages} messages: {dict(outcomes.most_common())}")
-    print(f"{faults.counts.total()} faults: {dict(faults.counts.most_common())}")
-    print(*broken[:30], f"{len(broken)} broken promises", sep="\n")
-    if options.log:
-        chats = (m for person in people for m in world.tg.messages(person.chat))
-        options.log.write_text(
-            "\n".join(
-                (world.log, *(f"{m.chat_id} {m.id} {m.reply_to} {m.text[:300]!r}" for m in chats))
-            )
-        )
-    return bool(broken)
+    return sum((person.outcomes() for person in people), Counter()), faults.counts, broken
 
 
-async def main(options):
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+async def wait_for_exits(world):
+    with suppress(TimeoutError):
+        await world.until(lambda: not world.processes(), 10)
+
+
+async def one_daemon(options, number):
+    chance, share = random.Random(f"{options.seed}:{number}"), options.daemons
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         async with open_world(Path(root)) as world:
             with small_disk(world.state, 512 * 2**20):
                 world.tg.seed_session(world.state / "telegram.session")
-                return await campaign(world, options)
+                sizes = options.chats, options.messages // share, options.faults // share
+                try:
+                    return await campaign(world, chance, *sizes)
+                finally:
+                    if options.logs:
+                        keep_log(world, options.logs / f"daemon-{number}.log")
+
+
+def keep_log(world, path):
+    chats = world.config["telegram"]["allowed_users"]
+    messages = (message for chat in chats for message in world.tg.messages(chat))
+    lines = (f"{m.chat_id} {m.id} {m.reply_to} {m.text[:300]!r}" for m in messages)
+    path.write_text("\n".join((world.log, *lines)))
+
+
+async def main(options):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    results = await asyncio.gather(*(one_daemon(options, n) for n in range(options.daemons)))
+    outcomes, faults = (sum((result[part] for result in results), Counter()) for part in (0, 1))
+    broken = [f"daemon {n}: {text}" for n, result in enumerate(results) for text in result[2]]
+    print(f"\nseed {options.seed}: {outcomes.total()} answers: {dict(outcomes.most_common())}")
+    print(f"{faults.total()} faults: {dict(faults.most_common())}")
+    print(*broken[:30], f"{len(broken)} broken promises", sep="\n")
+    return bool(broken)
 
 
 parser = argparse.ArgumentParser(prog="tests/run campaign")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--messages", type=int, default=5200)
 parser.add_argument("--faults", type=int, default=1000)
-parser.add_argument("--chats", type=int, default=30)
-parser.add_argument("--log", type=Path, help="write the daemon's log and the chats here")
+parser.add_argument("--daemons", type=int, default=10, help="at once; each mostly waits")
+parser.add_argument("--chats", type=int, default=8, help="for each daemon")
+parser.add_argument("--logs", type=Path, help="a folder for each daemon's log and chats")
 sys.exit(asyncio.run(main(parser.parse_args())))
