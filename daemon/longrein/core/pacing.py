@@ -76,7 +76,7 @@ class Pacer:
 
     def failed(self, chat: int, now: float) -> None:
         state = self._chat(chat)
-        state.paused_until = now + min(10.0, 0.25 * 2 ** min(state.failures, 8))
+        state.paused_until = now + min(2.0, 0.25 * 2 ** min(state.failures, 8))
         state.failures += 1
 
     def flooded(self, chat: int, now: float, seconds: float) -> None:
