@@ -8,6 +8,7 @@ from longrein.api.errors import UserError
 from longrein.host.sandbox import writable
 from longrein.host.spawn import Job
 from rig.desk import commit
+from rig.machine import until
 
 PLANT = """set +e; run="touch {ran}; false"
 for g in $(git rev-parse --absolute-git-dir) {shop}/.git {shop}/.git/worktrees/*; do
@@ -183,6 +184,15 @@ async def test_plain_clones_and_the_persons_own_nested_repositories_are_left_alo
     assert await desk.turn("true") == await desk.turn("true") == ""
     notes = await desk.turn("echo true >before/.git/hooks/pre-push")
     assert notes.startswith("before/.git/hooks/pre-push could") and "\n" not in notes
+
+
+async def test_a_repository_built_round_an_old_file_is_not_taken_for_the_persons(desk):
+    desk.person("mkdir old; git config -f old/config core.fsmonitor ./planted")
+    await desk.use()
+    await desk.views.mounts(desk.worktree)
+    await until(lambda: not desk.views._load(desk.shop).record.quiet)
+    build = "git init -q r; mv r/.git/HEAD r/.git/objects r/.git/refs old; rm -r r/.git"
+    assert "r/.git/config could" in await desk.turn(f"{build}; mv old r/.git")
 
 
 async def test_an_agent_that_is_still_there_cannot_plant_between_turns(desk):

@@ -1,5 +1,6 @@
 """What runs see of their repository: one view for each worktree, shared by its agents and jobs."""
 
+import asyncio
 import fcntl
 import hashlib
 import math
@@ -52,6 +53,7 @@ class Views:
         self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._syncing: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._mounted_at: dict[Path, float] = {}
+        self._stocktaking: dict[Path, asyncio.Task[None]] = {}
         self._notes: defaultdict[Path, list[str]] = defaultdict(list)
         self._standing: dict[tuple[Path, str], str] = {}
 
@@ -66,6 +68,9 @@ class Views:
             record.quiet += [(since, now_ns())] * (not _in_use(folder))
             record.quiet_since = None
             await run_sync(folder.save, record)
+        earlier = self._stocktaking.get(path)
+        if record.quiet and (not earlier or earlier.done()):  # Nobody waits for it now.
+            self._stocktaking[path] = asyncio.create_task(self._take_stock(worktree, record))
         gitdir, common = (checkout.gitdir, checkout.common) if checkout else (path / ".git",) * 2
         config = await self._git.config(path)
         mounts = writable(path) + folder.mounts(common, gitdir) + folder.submodule_mounts(gitdir)
@@ -218,7 +223,8 @@ class Views:
                 view = None
             if not view:
                 folder = self._folder(path)
-                record = Record(worktree.project.path, str(path), worktree.branch, now, now_ns())
+                record = Record(worktree.project.path, str(path), worktree.branch, now)
+                record.quiet = [(0, now_ns())]
                 record.watched = await run_sync(reach.digests, config, path, self._env)
                 await run_sync(folder.create, record, checkout, config)
                 view = self._open[path] = self._sync(folder, record)
@@ -246,21 +252,14 @@ class Views:
         self._say_once(path, "unfinished", view.unfinished and text)
 
     async def _search(self, worktree: Worktree, view: Sync) -> None:
-        path, record, checkout = worktree.path, view.record, checkout_of(worktree)
+        path, record = worktree.path, view.record
         began, mounted_at, quiet = now_ns(), self._mounted_at.get(path), not _in_use(view.folder)
         if quiet:  # A run that was killed may have left it.
             with suppress(OSError):
                 (view.folder.git / "index.lock").unlink()
-        mounts = writable(path)
-        for hidden in (path / ".git", worktrees_folder(worktree.project)):
-            mounts += ["--tmpfs", str(hidden)] * (path in hidden.parents and hidden.is_dir())
-
-        async def call(argv: list[str], stdin: bytes) -> Result:
-            job = Job(argv, self._sandboxes.options(mounts, path))
-            return await self._spawner.call(job, stdin=stdin, timeout_s=600)
-
-        common = checkout.common if checkout else path / ".git"
-        self._notes[path].extend(await Search(call, record, common).disarm())
+        if stocktaking := self._stocktaking.pop(path, None):
+            await stocktaking
+        self._notes[path].extend(await self._nested(worktree, record).disarm())
         digests = await run_sync(reach.digests, await self._git.config(path), path, self._env)
         self._notes[path] += [
             f"{name} has changed, and your own git runs it. Read it before you next use git."
@@ -270,6 +269,23 @@ class Views:
         record.watched = digests
         record.quiet_since = began if quiet and self._mounted_at.get(path) == mounted_at else None
         await run_sync(view.folder.save, record)
+
+    async def _take_stock(self, worktree: Worktree, record: Record) -> None:
+        with suppress(GitFailed, UserError):  # The search after the turn does it then.
+            await self._nested(worktree, record).take_stock()
+
+    def _nested(self, worktree: Worktree, record: Record) -> Search:
+        path, checkout = worktree.path, checkout_of(worktree)
+        mounts = writable(path)
+        for hidden in (path / ".git", worktrees_folder(worktree.project)):
+            mounts += ["--tmpfs", str(hidden)] * (path in hidden.parents and hidden.is_dir())
+
+        async def call(argv: list[str], stdin: bytes) -> Result:
+            job = Job(argv, self._sandboxes.options(mounts, path))
+            return await self._spawner.call(job, stdin=stdin, timeout_s=600)
+
+        common = checkout.common if checkout else path / ".git"
+        return Search(call, record, common)
 
     async def _tidy(self, worktree: Worktree, view: Sync) -> None:
         """Other tools take an empty `.git` for a repository, so it goes when no run needs it."""

@@ -89,9 +89,8 @@ async def _job(
             "This conversation was rewound, and its copy does not exist yet.",
             hint="Send it one message in the chat first.",
         )
-    setup = Setup(
-        cwd=conversation.directory, home=str(bridge.host.paths.home), model=settings.model
-    )
+    home = bridge.host.sandboxes.home(worktree.project)
+    setup = Setup(cwd=conversation.directory, home=str(home), model=settings.model)
     usual = engine.launch(setup)
     args = engine.state.terminal_args(conversation.token)
     env = usual.env | terminal | {"PWD": conversation.directory}

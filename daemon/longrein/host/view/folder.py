@@ -39,7 +39,6 @@ class Record(msgspec.Struct):
     path: str
     branch: str | None
     identity: str
-    born_at: int  # in nanoseconds, like a file's times
     base: State | None = None  # the view, when all its work had last been brought in
     base_stamps: Stamps = Stamps()
     seen: State = State()  # the repository, when the view last caught up with it
@@ -47,7 +46,7 @@ class Record(msgspec.Struct):
     own: set[str] = set()  # the branches and stash entries that runs here may change
     copied: int = 0  # a digest of the `COPIED` files that the view has
     watched: dict[str, int] = {}  # digests of checkout files that the person's git would run
-    quiet: list[tuple[int, int]] = []  # spells since the last search when no sandbox was open
+    quiet: list[tuple[int, int]] = []  # unsearched spells with no sandbox open, in nanoseconds
     quiet_since: int | None = None
     accepted: set[str] = set()  # parts of nested repositories that need no second look
 

@@ -52,9 +52,13 @@ class Search:
         self._root, self._quiet = Path(record.path), list(record.quiet)
         self._accepted: set[str] = set()
 
+    async def take_stock(self) -> None:
+        """Note what the person made, before a run can build a repository round an old file."""
+        await self._look()
+        self._remember(self._record.accepted | self._accepted)
+
     async def disarm(self) -> list[str]:
-        found = os.fsdecode(await self._run(_FIND, [])).split("\0")[:-1]
-        suspects = await run_sync(lambda: dict(self._suspects(found)))
+        suspects = await self._look()
         configs = [part for part, mark in suspects.items() if mark]
         if configs:
             listings = os.fsdecode(await self._run(_KEYS, configs)).splitlines()
@@ -63,13 +67,20 @@ class Search:
                     self._accepted.add(suspects.pop(part))
         if suspects:
             await self._run(_DISABLE, list(suspects))
-        self._record.accepted = self._accepted
-        self._record.quiet = [spell for spell in self._record.quiet if spell not in self._quiet]
+        self._remember(self._accepted)
         return [
             f"{part.relative_to(self._root)} could have made your own git run a command,"
             " so it was renamed."
             for part in suspects
         ]
+
+    async def _look(self) -> dict[Path, str]:
+        found = os.fsdecode(await self._run(_FIND, [])).split("\0")[:-1]
+        return await run_sync(lambda: dict(self._suspects(found)))
+
+    def _remember(self, accepted: set[str]) -> None:
+        self._record.accepted = accepted
+        self._record.quiet = [spell for spell in self._record.quiet if spell not in self._quiet]
 
     def _suspects(self, found: Sequence[str]) -> Iterator[tuple[Path, str]]:
         """Each new part that can name a command. A config, which may be harmless, has its mark."""
@@ -77,9 +88,8 @@ class Search:
             with suppress(FileNotFoundError):
                 status = part.lstat()
                 mark = f"{status.st_ino} {status.st_ctime_ns} {str(part)!a}"
-                spells = ((0, self._record.born_at), *self._quiet)
                 if mark in self._record.accepted or any(
-                    begin < status.st_ctime_ns < end for begin, end in spells
+                    begin < status.st_ctime_ns < end for begin, end in self._quiet
                 ):
                     self._accepted.add(mark)
                 elif not stat.S_ISREG(status.st_mode):
