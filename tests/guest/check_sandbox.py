@@ -31,9 +31,9 @@ async def test_limits_slices_secrets_and_the_login_environment(world, service):
         assert "/run/user" not in await bash(world, "roomy", "env; ls -d /run/*")
 
         await service.ctl("stop")
-        await service.sh(
-            "while systemctl --user list-units -q 'longrein-*.service' | grep -q .;do sleep 1;done"
-        )
+        left = "systemctl --user list-units -q 'longrein-*.service'"
+        wait = f"for _ in $(seq 60); do {left} | grep -q . || break; sleep 1; done"
+        assert await service.sh(f"{wait}; {left}") == ""
     finally:
         await service.sh("rm -r .cargo .profile")
 
