@@ -68,7 +68,7 @@ async def limits_hold(world, service):
 
 
 async def secrets_stay_out_of_systemd(world, service):
-    await world.say("/roomy sesame-prompt\nSLEEP 600")
+    asked = await world.say("/roomy sesame-prompt\nSLEEP 600")
     await world.sees("sesame-prompt")
     look = (
         "cat /proc/[0-9]*/cmdline 2>&1 || true; systemctl --user show 'longrein*';"
@@ -79,3 +79,5 @@ async def secrets_stay_out_of_systemd(world, service):
     await service.sh("systemd-run --user -q -u longrein-control -E KEY=sesame-key -r true")
     assert "sesame" in await service.sh(f"({look}) | tr -cd '[:print:]'")
     await service.sh("systemctl --user stop longrein-control")
+    await world.say("/cancel")
+    await world.final(asked)
