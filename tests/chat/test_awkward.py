@@ -86,9 +86,16 @@ async def test_awkward_messages(quick):
     assert (await quick.sees("trigger: all", group)).topic == topic
 
 
-async def test_a_prompt_for_a_removed_project_never_runs_in_another(quick):
+async def test_a_prompt_never_runs_in_a_project_that_was_not_meant(quick):
     quick.add_project("blog")
     await quick.start()
+    quick.tg.fail_next(method="GetFile", flood_wait=2)
+    chat = quick.users[0]
+    await quick.tg.user_sends_file(chat, "slow.txt", b"a", caption="read it")
+    behind = await quick.say("and then this", chat)
+    await quick.command("/ctx set blog", chat)
+    assert context_of(await quick.final(behind, chat)) == "shop"
+
     await quick.turn("/blog hello")
     del quick.config["projects"]["blog"]
     quick.write_config()

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 STALE_S = 15 * 60
-_PATIENCE_S = 0.5  # how long a chat's commands wait for a prompt's files
+_PATIENCE_S = 0.5  # how long a chat's other messages wait for a prompt's files
+_NEVER_WAIT = ("cancel", "help", "status")
 
 
 class Intake:
@@ -145,12 +146,17 @@ class Intake:
             return self._kept.confirm(message)
         name, args = leading_command(message.text, bot) or ("", "")
         if name not in bridge.plugins.commands:
-            return await self._in_order(origin, message)
+            return await self._in_order(origin, message, partial(self._take, origin, message))
         if message.attachments and name != "file":
             parts = [replace(piece, text="", markdown="") for piece in pieces.of(message)]
             self._kept.hold(origin, parts)
             said = f"/{name} takes no files, so these go with your next prompt."
             self._kept.announce(origin, said, parts)
+        if origin.scope in self._last and name not in _NEVER_WAIT:
+            # A /new or a /ctx must not change where the prompts before it run.
+            return await self._in_order(
+                origin, message, lambda _: bridge.dispatch.typed(origin, name, args)
+            )
         return await bridge.dispatch.typed(origin, name, args)
 
     def _triggers(self, origin: Origin, message: Incoming) -> bool:
@@ -168,8 +174,16 @@ class Intake:
         chosen = bridge.choices.get(place, "trigger")
         return not message.unsupported and not (chosen and chosen.value == "mentions")
 
-    async def _in_order(self, origin: Origin, message: Incoming) -> None:
-        """A scope's prompts keep their order while one is transcribed or gets its files."""
+    async def _in_order(
+        self,
+        origin: Origin,
+        message: Incoming,
+        step: Callable[[Callable[[], None]], Awaitable[None]],
+    ) -> None:
+        """A scope's messages keep their order while one is transcribed or gets its files.
+
+        `step` is given a function that lets the later ones pass.
+        """
         scope, passed = origin.scope, anyio.Event()
         before, self._last[scope] = self._last.get(scope), passed
 
@@ -177,7 +191,7 @@ class Intake:
             try:
                 if before:
                     await before.wait()
-                await self._try(message, partial(self._take, origin, message, passed.set))
+                await self._try(message, partial(step, passed.set))
             finally:
                 passed.set()
                 self._aside.remove(origin.place)
