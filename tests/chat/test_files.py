@@ -145,6 +145,7 @@ async def test_put_and_get(quick):
         refused(("out/secret", "leads out"), ("harmless", "rule .env"), ("~/x", "not relative")),
         refused(("/etc/passwd", "not relative"), ("nope", "No such file"), ("", "Name a path")),
         refused(("pipe", "neither a file"), ("huge", "larger than"), ("empty", "nothing in it")),
+        refused(("@nosuch README", "no branch @nosuch")),
         a_file_without_words_goes_with_the_next_prompt,
         a_reply_reaches_an_earlier_file,
     )

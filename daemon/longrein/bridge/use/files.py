@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from longrein.api.errors import UserError
@@ -17,7 +17,9 @@ from longrein.bridge.transfers import LARGE
 from longrein.bridge.waiting import persist
 from longrein.config.attachments import Files
 from longrein.core.filenames import distinct, safe_name, size_in_words
+from longrein.host.branch_names import branch_names
 from longrein.host.carry import Order
+from longrein.host.worktrees import Worktree
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -62,6 +64,7 @@ class UseFiles:
     async def get(self, context: Context, path: str) -> None:
         bridge, origin, settings = self._bridge, self._origin, self._settings()
         transfers = bridge.intake.transfers
+        _require_branch(bridge.projects.worktree(context))
         order = Order("get", path, deny=settings.deny_globs, limit=settings.max_size)
         async with transfers.spool() as spool:
             found = await transfers.carry(context, order, spool)
@@ -91,3 +94,11 @@ class UseFiles:
         if not listed and origin.place.transport != "console":
             raise UserError("You may not move files.", hint="See files.allowed_users.")
         return settings
+
+
+def _require_branch(worktree: Worktree) -> None:
+    """Fetching a file must not make a branch out of a mistyped name."""
+    if worktree.branch and not worktree.path.exists():
+        root, places = Path(worktree.project.path), ("refs/heads", "refs/remotes/origin")
+        if not any(worktree.branch in branch_names(root, place) for place in places):
+            raise UserError(f"There is no branch @{worktree.branch}.", hint="See /branches.")
