@@ -7,7 +7,7 @@ from pathlib import Path
 
 import rig.world
 
-PATIENCE_S = 600  # an emulated machine is some twenty times slower
+PATIENCE_S = 300  # an emulated machine is some twenty times slower
 
 
 class Service:
