@@ -3,6 +3,7 @@
 import pytest
 
 from rig.machine import web, with_names
+from rig.terminal_agent import terminal
 from rig.world import OWNER
 
 
@@ -68,3 +69,15 @@ async def test_status_shows_the_backend_and_a_bare_project_shows_on_its_answers(
     assert "sandbox: bwrap" in (await world.command("/status")).text
     assert "no sandbox" in (await world.turn(f"/ops MARK {world.home}/mark x")).text
     assert (world.home / "mark").exists()
+
+
+async def test_always_holds_in_an_attached_terminal(world):
+    fetch = "curl -so /dev/null -w 'got %{http_code} ' http://"
+    await world.start()
+    await world.say(f"/bash {fetch}a.invalid")
+    await world.tap(await world.sees("connect to:"), "Always for shop")
+    await world.turn("SAY apple")
+    with terminal(world, "attach") as attached:
+        await attached.shows("SAY apple")
+        await attached.enter(f"!{fetch}a.invalid; {fetch}b.invalid")
+        await attached.shows("got 502 got 403")  # Only the first was looked up.

@@ -54,3 +54,8 @@ async def test_a_python_program_in_its_own_environment(machine):
     next(venv.glob("lib/*/site-packages")).joinpath("part.py").write_text("print('found')")
     command = script(machine, "apps/agent/bin/agent", f"#!{venv}/bin/python\nimport part")
     assert await run(machine, command) == "found"
+
+
+async def test_debians_chromium_starts(machine):
+    script = "chromium --headless --no-sandbox --dump-dom data:text/html,hi"
+    assert "<body>hi</body>" in await machine.sh(machine.project(), f"test -w /var/tmp && {script}")

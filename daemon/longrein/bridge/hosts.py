@@ -21,6 +21,13 @@ GATHER_S = 0.2  # an installer opens its connections together
 HOSTS_PER_CARD = 20
 NOTICES_PER_TURN = 6
 KEY_PREFIX = "hosts:"
+_ALWAYS = "plugin:hosts"  # /hosts shares it
+
+
+def always_allowed(bridge: Bridge, project_path: str) -> list[str]:
+    """The hosts that the person has allowed for good, there or everywhere."""
+    pairs = (key.rpartition(" ") for key in bridge.store.space(_ALWAYS).items())
+    return [host for owner, _, host in pairs if owner in ("*", project_path)]
 
 
 class HostGate:
@@ -30,7 +37,7 @@ class HostGate:
         self._bridge, self._project = bridge, project
         self.request = request  # none while nobody has prompted the run
         self.turn: Turn | None = None
-        self._always = bridge.store.space("plugin:hosts")  # /hosts shares it
+        self._always = bridge.store.space(_ALWAYS)
         self._prefix = f"{KEY_PREFIX}{secrets.token_hex(4)}:"
         self._cards: dict[str, str] = {}  # by host
         self._gathered: dict[str, list[str]] = {}  # by card
@@ -49,7 +56,7 @@ class HostGate:
 
     async def admit(self, host: str) -> bool:
         path = self._bridge.projects.get(self._project).path
-        if self._always.get(f"* {host}") or self._always.get(f"{path} {host}"):
+        if host in always_allowed(self._bridge, path):
             return True
         await self._prompted.until(lambda: self.request)  # An agent started ahead has nobody yet.
         if not self.request or self.request.unattended:

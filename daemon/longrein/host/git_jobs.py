@@ -54,10 +54,8 @@ class Git:
         env = config_variables([*INERT, *person]) | {"HOME": "/tmp"}
         options = ["--dir", str(folder), *mounts, *read_only(checkout.borrowed())]
         options += writable(checkout.common)
-        options = self._sandboxes.options(options, folder, env | {"GIT_DIR": str(checkout.gitdir)})
-        # Under other ids than the person's, git would take every file for changed.
-        for option, number in (("--uid", os.getuid()), ("--gid", os.getgid())):
-            options[options.index(option) + 1] = str(number)
+        env["GIT_DIR"] = str(checkout.gitdir)
+        options = self._sandboxes.options(options, folder, env, own_ids=True)
         return await self._spawner.call(Job(argv, options), stdin=stdin, timeout_s=timeout_s)
 
     async def config(self, folder: Path) -> Config:

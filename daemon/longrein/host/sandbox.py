@@ -17,7 +17,8 @@ _ISOLATION = (
 _ETC = (
     *("alternatives", "ld.so.cache", "localtime", "os-release", "fonts", "java-*", "mime.types"),
     *("ssl/certs", "ssl/openssl.cnf", "ca-certificates", "pki/ca-trust", "pki/tls/certs"),
-    *("protocols", "services"),
+    *("protocols", "services", "chromium.d", "maven/m2.conf", "maven/logging", "R"),
+    *("php/*/cli", "php/*/mods-available"),
 )
 _ETC_FOR_NETWORK = ("resolv.conf", "hosts", "nsswitch.conf")
 _SPARE_HOME = Path("/var/longrein-home")
@@ -67,18 +68,21 @@ class Sandboxes:
         *,
         network: bool = False,
         seal_home: bool = False,
+        own_ids: bool = False,
     ) -> list[str]:
         """The system's tools, `mounts` less the secrets in them, and nothing else.
 
         With `network` it has the host's. With `seal_home`, nothing can be made directly in the
-        person's home folder, should a mount hold it.
+        person's home folder, should a mount hold it. With `own_ids` root stays root: under other
+        ids, git takes every file in the person's index for changed.
         """
-        options = [*_ISOLATION, "--uid", str(self._uid), "--gid", str(self._gid), *self._system]
+        uid, gid = (os.getuid(), os.getgid()) if own_ids else (self._uid, self._gid)
+        options = [*_ISOLATION, "--uid", str(uid), "--gid", str(gid), *self._system]
         if network:
             options += ["--share-net", *_etc(_ETC_FOR_NETWORK)]
         else:
             options += ["--ro-bind", str(self._etc / "hosts"), "/etc/hosts"]
-        options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"]
         options += self._vetted(list(mounts), seal_home=seal_home)
         variables = {
             "HOME": str(self._paths.home),

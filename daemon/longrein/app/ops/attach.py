@@ -15,6 +15,7 @@ from longrein.api.errors import UserError
 from longrein.api.work import Context, Conversation
 from longrein.bridge.bridge import Bridge
 from longrein.bridge.history import ATTACHED
+from longrein.bridge.hosts import always_allowed
 from longrein.host import attached
 from longrein.host.lines import HUNG_UP, Lines
 
@@ -96,9 +97,7 @@ async def _job(
     env = usual.env | terminal | {"PWD": conversation.directory}
     launch = Launch(args=args, env=env, hosts=usual.hosts)
     job = await bridge.host.agent_job(worktree, engine, settings, launch)
-    allowed = bridge.store.space("hosts")
-    owners = ("* ", f"{worktree.project.path} ")
-    always = [key.rpartition(" ")[2] for owner in owners for key in allowed.items(owner)]
+    always = always_allowed(bridge, worktree.project.path)
     return {
         "argv": job.argv,
         "sandbox": job.sandbox,
