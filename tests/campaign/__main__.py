@@ -94,6 +94,7 @@ def keep_log(world, path):
     chats = world.config["telegram"]["allowed_users"]
     messages = (message for chat in chats for message in world.tg.messages(chat))
     lines = (f"{m.chat_id} {m.id} {m.reply_to} {m.text[:300]!r}" for m in messages)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("\n".join((world.log, *lines)))
 
 

@@ -2,7 +2,11 @@
 
 import asyncio
 import subprocess
+import time
 
+from longrein.bridge.use.chat import forget_expectations
+from longrein.store.database import open_database
+from longrein.store.store import Store
 from rig.world import ENGINES
 
 
@@ -46,3 +50,18 @@ async def test_browsing_and_a_new_folder(world):
     await world.start()
     assert "ctx: my-app" in (await world.turn("MARK made here")).text
     assert (world.home / "src/My $(app)/made").exists()
+
+
+async def test_a_name_that_was_never_given_is_not_awaited_for_ever(world):
+    world.use_stand_in()
+    await world.start()
+    browser = await world.command("/projects")
+    await world.tap(browser, "Browse")
+    await world.tap(browser, "New folder")
+    await world.sees("Write the name")
+    await world.stop()
+    with open_database(world.state / "longrein.db") as database:
+        forget_expectations(Store(database), time.time() + 3600)
+    await world.start()
+    assert (await world.turn("fix the tests")).text.startswith("done")
+    assert not (world.home / "fix the tests").exists()

@@ -64,7 +64,10 @@ class Chat(Protocol):
         """Answer a tap with a passing notice. Without a tap, it is sent as a message."""
 
     def expect(self, call: Call | None) -> bool:
-        """Give the scope's next message that is no command to `call`. True if one was awaited."""
+        """Give `call` the scope's next message that is no command, if it comes within ten minutes.
+
+        True if one was awaited already.
+        """
 
     def markdown(self, source: str) -> Rich: ...
 

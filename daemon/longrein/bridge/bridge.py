@@ -31,6 +31,7 @@ from longrein.bridge.projects import Projects
 from longrein.bridge.queue import Queue
 from longrein.bridge.routing import Router
 from longrein.bridge.turn_buttons import TurnButtons
+from longrein.bridge.use.chat import forget_expectations
 from longrein.bridge.waiting import Signal
 from longrein.config.schema import Settings
 from longrein.host.host import Host
@@ -85,6 +86,8 @@ class Bridge:
         """Take over what an earlier daemon left, then open the transports."""
         self.asks.forget(KEY_PREFIX)  # A connection that still waits asks again.
         await self.queue.recover()
+        with suppress(UserError):
+            forget_expectations(self.store, time.time())
         self.intake.recover()
         for name, transport in self.transports.items():
             self._tasks.start_soon(transport.run, Door(self, name))
@@ -179,3 +182,4 @@ class Bridge:
                 pruned_at = time.monotonic()
                 with suppress(UserError):
                     self.store.prune()
+                    forget_expectations(self.store, time.time())

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
+
+import anyio
 
 from longrein.api.errors import UserError
 from longrein.api.text import Rich, lines
@@ -16,6 +18,19 @@ from longrein.bridge.use.invocation import Use
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
+
+HOOK_S = 600  # Stop does not reach a hook, which may be saving work
+
+
+@contextmanager
+def _limited(hook: Hook) -> Iterator[None]:
+    with anyio.move_on_after(HOOK_S):
+        yield
+        return
+    raise UserError(
+        f"The hook {type(hook).__name__} did not finish within {HOOK_S} s.",
+        hint="The turn went on without it.",
+    )
 
 
 class Hooks:
@@ -32,7 +47,8 @@ class Hooks:
         notes = []
         for hook, use in self._each(turn):
             try:
-                await hook.before_tools(use, turn)
+                with _limited(hook):
+                    await hook.before_tools(use, turn)
             except Exception as error:
                 notes.append(explain(error))
         return notes
@@ -41,7 +57,8 @@ class Hooks:
         added = []
         for hook, use in self._each(turn):
             try:
-                added.append(await hook.after(use, turn))
+                with _limited(hook):
+                    added.append(await hook.after(use, turn))
             except Exception as error:
                 added.append(Addition(Rich(explain(error))))
         buttons = tuple(row for addition in added for row in addition.buttons)
