@@ -25,6 +25,7 @@ from longrein.host.worktrees import Worktree
 
 log = structlog.get_logger()
 MAX_LINE = 128 * 2**20
+MUCH_OUTPUT = 64 * 2**20
 
 
 class Agent:
@@ -51,6 +52,7 @@ class Agent:
         self._codec = engine.codec(setup)
         self._events: deque[tuple[int, Event]] = deque()
         self._later: list[Input] = []
+        self._ignored = False
         self._send, self._unsent = anyio.create_memory_object_stream[bytes](math.inf)
         self._journal = run.folder / "journal"
         if not self._journal.exists():
@@ -102,6 +104,11 @@ class Agent:
         self.offset, event = self._events.popleft()
         return event
 
+    def ignore(self) -> None:
+        """Nobody will take the rest of its events."""
+        self._ignored = True
+        self._events.clear()
+
     def has_begun_a_turn(self) -> bool:
         """Whether it has started to work by itself. Other events between turns mean nothing."""
         while self._events and not isinstance(self._events[0][1], Started | Text):
@@ -117,11 +124,14 @@ class Agent:
                 async for lines in self._lines():
                     for size, line in lines:
                         self._read += size
-                        self._decode(line)
+                        if not self._ignored:
+                            self._decode(line)
                         self._catch_up()
                     self.changed.fire()
                     on_events()
                 tasks.cancel_scope.cancel()
+            if self._read > MUCH_OUTPUT:  # It may fill the disk that its turn's end is stored on.
+                os.truncate(self.run.folder / "output", 0)
         finally:
             self._send.close()
             self._unsent.close()

@@ -15,7 +15,7 @@ from longrein.api.engine import Engine, Setup
 from longrein.api.errors import UserError
 from longrein.api.messages import Place
 from longrein.api.work import Conversation, Turn
-from longrein.bridge.agent import Agent
+from longrein.bridge.agent import MUCH_OUTPUT, Agent
 from longrein.bridge.hosts import HostGate
 from longrein.host.worktrees import Worktree
 from longrein.store.database import StoreUnwritable
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 MAX_SPARES = 2
-MAX_OUTPUT = 64 * 2**20  # an agent that has printed more is replaced between turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +55,14 @@ class Pool:
         self._trim()
         return agent
 
-    def release(self, agent: Agent, *, keep: bool) -> None:
-        agent.busy, agent.used_at = False, time.monotonic()
-        if not keep or (agent.offset > MAX_OUTPUT and not agent.tasks):
+    def review(self, agent: Agent, *, keep: bool) -> None:
+        """Its turn is over. One that has printed much is replaced, which frees its spool."""
+        if not keep or (agent.offset > MUCH_OUTPUT and not agent.tasks):
+            agent.ignore()
             self.dismiss(agent)
+
+    def release(self, agent: Agent) -> None:
+        agent.busy, agent.used_at = False, time.monotonic()
         agent.changed.fire()
         self._notice(agent)
         self._trim()

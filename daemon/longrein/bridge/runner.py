@@ -90,8 +90,8 @@ class Runner:
             keep = end.cause is None
         except Exception as error:
             end, keep = Completed(ok=False, error=explain(error)), False
-            if self._agent:
-                bridge.pool.dismiss(self._agent)
+        if self._agent:
+            bridge.pool.review(self._agent, keep=keep)
         outcome = self._stopping or ("done" if end.ok else "error")
         self.progress.over = True
         await Ending(bridge, self.turn, self._agent, self.progress, end, outcome).conclude()
@@ -99,7 +99,7 @@ class Runner:
         bridge.queue.running.pop(self.turn.id)
         if self._agent:
             self._agent.gate.turn = None
-            bridge.pool.release(self._agent, keep=keep)
+            bridge.pool.release(self._agent)
         bridge.queue.finished(self.turn)
 
     async def _work(self, tasks: TaskGroup) -> Completed:
