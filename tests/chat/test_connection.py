@@ -151,6 +151,21 @@ async def test_outages_lose_and_repeat_nothing(quick):
     assert quick.metrics()["longrein_telegram_connected"] == 1
 
 
+async def test_faults_during_a_login_leave_one_connection_and_no_traceback(quick):
+    tg = quick.tg
+    tg.lose_next_answer("GetUsers")
+    tg.fail_next(2, method="GetUsers")
+    await quick.start()
+    await quick.until(lambda: tg.commands)
+    await quick.command("/file get README")  # It opens a second connection.
+    tg.fail_next(3, method="GetState")
+    tg.drop_connections()
+    await quick.until(lambda: tg.calls["users.GetUsers"] == 5)
+    assert "hello" in (await quick.turn("hello")).text
+    await quick.until(lambda: len(tg._wire._connections) == 1)
+    assert "TimeoutError()" not in quick.log and "Traceback" not in quick.log
+
+
 async def test_an_answer_waits_for_a_person_who_has_blocked_the_bot(quick):
     await quick.start()
     asked = await quick.say("the answer")

@@ -1,10 +1,12 @@
 """The Pyrogram client: logging in, and calls whose failures the bridge understands."""
 
+import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import anyio
 from pyrogram import Client, enums, errors
@@ -19,6 +21,7 @@ from longrein.api.transport import FloodWait, TryAgain
 
 CALL_S = 10.0
 PART_S = 60.0
+_GREETING_S = 5  # Pyrogram's 2 s never suffice on a slow line
 _UNKNOWN_KEY = (-404).to_bytes(4, "little", signed=True)
 _NAMES = 1000
 _AHEAD_S = 25  # Telegram refuses messages from over 30 s in its future
@@ -43,6 +46,7 @@ class Bot(Client):
         after: "Bot | None" = None,
     ) -> None:
         self.id = int(token.partition(":")[0])
+        self.username = ""
         self.session_file = state_dir / "telegram.session"
         super().__init__(
             "telegram",
@@ -60,11 +64,17 @@ class Bot(Client):
         self.key_unknown = False
         self._names: dict[int, str] = {}  # of the people and chats seen lately
         self._opening = anyio.Lock()
+        self._lines: WeakSet[Connection] = WeakSet()
+        self._closed = False
         # By Telegram's clock, once it has answered this client or the one before.
         self.booted_at: float = after.booted_at if after else time.time() - _uptime()
         bot = self
 
         class Watched(Connection):
+            async def connect(self) -> None:
+                bot._lines.add(self)
+                await super().connect()
+
             async def recv(self) -> bytes | None:
                 """Transport error 404 would kill Pyrogram's reader, and tell nobody."""
                 packet = await super().recv()
@@ -118,8 +128,9 @@ class Bot(Client):
             await self.storage.auth_key(b"")
 
     async def handle_updates(self, updates: Any) -> None:
-        await self.learn(updates)
-        self._on_updates(updates)
+        if not self._closed:
+            await self.learn(updates)
+            self._on_updates(updates)
 
     async def learn(self, container: Any) -> None:
         """Keep the access hashes without which nobody can be written to."""
@@ -127,11 +138,15 @@ class Bot(Client):
         await self.fetch_peers(peers)
         if len(self._names) > _NAMES:
             self._names.clear()
+        known = len(self._names)
         for peer in peers:
             if isinstance(peer, T.User):
                 self._names[peer.id] = " ".join(filter(None, (peer.first_name, peer.last_name)))
             elif isinstance(peer, T.Channel):
                 self._names[get_channel_id(peer.id)] = peer.title
+        if len(self._names) > known:  # Pyrogram would write them only at a clean stop.
+            with suppress(sqlite3.OperationalError):  # The disk is full.
+                await self.storage.save()
 
     def name_of(self, peer: Any) -> str | None:
         return self._names.get(get_peer_id(peer)) if peer else None
@@ -152,9 +167,15 @@ class Bot(Client):
             raise group.exceptions[0] from None
 
     async def log_in(self) -> None:
+        """One try. Pyrogram's `start` would wait out each fault, and start what we do not use."""
         try:
             with translated():
-                await self.start()
+                await self._open_session()
+                if not await self.storage.user_id():
+                    await self.sign_in_bot(self.bot_token or "")
+                    await self.storage.save()
+                [me] = await self.call(F.users.GetUsers(id=[T.InputUserSelf()]))
+                self.username = me.username or ""
         except (errors.AccessTokenInvalid, errors.AccessTokenExpired):
             raise SetupError(
                 "Telegram rejected the bot token.",
@@ -165,6 +186,22 @@ class Bot(Client):
                 "Telegram rejected api_id and api_hash.",
                 hint="Copy them from https://my.telegram.org/apps, and run `longrein setup`.",
             ) from None
+
+    async def _open_session(self) -> None:
+        await self.load_session()
+        storage = self.storage
+        where: list[Any] = [
+            await storage.dc_id(),
+            await storage.server_address(),
+            await storage.port(),
+        ]
+        key: Any = await storage.auth_key()
+        self.session = Session(self, where[0], where[1], where[2], key, test_mode=False)
+        self.session.START_TIMEOUT = _GREETING_S
+        self.is_connected = True
+        await self.session.start()
+        if not self.session.is_started.is_set():
+            raise TryAgain("not connected")
 
     async def call(self, request: Any, timeout_s: float = CALL_S) -> Any:
         """One try. Refusals are raised as they are."""
@@ -219,13 +256,25 @@ class Bot(Client):
         return next((raw for raw in found if isinstance(raw, T.Message)), None)
 
     async def close(self) -> None:
-        """Release whatever a start got as far as taking."""
-        steps: list[Callable[[], Awaitable[object]]] = [self.terminate, self.disconnect]
-        steps += [self.session.stop] if self.session else []
-        steps.append(self.storage.close)
-        for step in steps:
-            with anyio.move_on_after(2, shield=True), suppress(Exception):
-                await step()
+        """Release whatever a login got as far as taking. Nothing of it may go on by itself."""
+        self._closed = True
+        sessions = [self.session, *self.sessions.values(), *self.media_sessions.values()]
+        # A session that is cut short while it stops would stay connected, so the lines go too.
+        await _finish(session.stop for session in sessions if session)
+        await _finish(line.close for line in self._lines)
+        await _finish([self.storage.save])
+        await _finish([self.storage.close])
+
+
+async def _finish(steps: Iterable[Callable[[], Awaitable[object]]]) -> None:
+    async def attempt(step: Callable[[], Awaitable[object]]) -> None:
+        with suppress(Exception):
+            await step()
+
+    with anyio.move_on_after(2, shield=True):
+        async with anyio.create_task_group() as tasks:
+            for step in steps:
+                tasks.start_soon(attempt, step)
 
 
 async def _send(session: Session | None, request: Any, timeout_s: float) -> Any:

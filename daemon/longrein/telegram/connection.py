@@ -25,6 +25,7 @@ PROBE_S = 10.0
 LOGIN_S = 20.0
 _MISSED_PROBES = 3  # then the client is rebuilt
 _REFUSALS = 4  # of the session's key in a row, after which a new one is made
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 5.0  # between two clients
 _TRIES = 7
 _LONGEST_WAIT_S = 300
 _MENU = 100
@@ -38,7 +39,7 @@ class Connection:
     def __init__(self, config: Settings, state_dir: Path, on_name: Callable[[str], None]) -> None:
         self._config, self._state_dir, self._on_name = config, state_dir, on_name
         self.bot: Bot | None = None
-        self._refusals = 0
+        self._refusals, self._pause_s = 0, _FIRST_PAUSE_S
         self._published: list[tuple[str, str]] | None = None
         self._publish_at = 0.0
         self._last: Bot | None = None
@@ -68,19 +69,17 @@ class Connection:
         raise Outage("The connection to Telegram broke off.", hint="Send it again.")
 
     async def run(self, inbox: Inbox, updates: Updates) -> None:
-        pause_s = 0.25
         while True:
             try:
                 await self._serve(inbox, updates)
-                pause_s = 0.25
             except FloodWait as wait:
-                pause_s = wait.seconds + 1
+                self._pause_s = wait.seconds + 1
             except SetupError:
                 raise
             except Exception as error:  # A failed key exchange, for one, can raise anything.
                 log.warning("Telegram cannot be reached", why=repr(error))
-                pause_s = min(2 * pause_s, 15)
-            await _pause(inbox, pause_s)
+                self._pause_s = min(2 * self._pause_s, _LONGEST_PAUSE_S)
+            await _pause(inbox, self._pause_s)
 
     async def _serve(self, inbox: Inbox, updates: Updates) -> None:
         """One client, for as long as it answers."""
@@ -100,8 +99,8 @@ class Connection:
         async def work() -> None:
             with anyio.fail_after(LOGIN_S):
                 await bot.log_in()
-            self.bot, self._refusals = bot, 0
-            self._on_name(getattr(bot.me, "username", None) or "")
+            self.bot, self._refusals, self._pause_s = bot, 0, _FIRST_PAUSE_S
+            self._on_name(bot.username)
             for pushed in early:
                 updates.push(pushed)
             await self._listen(bot, inbox, updates)

@@ -152,6 +152,7 @@ async def connect(
                     await bot.forget(key=True)
                 bot = Bot(folder, *app, push, lambda: None, after=bot)
                 await bot.unless_spoilt(bot.log_in)
+            await bot.call(F.updates.GetState())  # From now on, Telegram pushes updates.
         yield bot, listeners
     finally:
         await bot.close()
