@@ -23,12 +23,12 @@ from longrein.config.paths import Paths
 from longrein.config.schema import Project
 from longrein.host.git import checkout_at, read, stamp
 from longrein.host.git_jobs import Git
-from longrein.host.launcher.mounts import split
-from longrein.host.sandbox import Sandboxes, read_only, writable
+from longrein.host.sandbox import Sandboxes, writable
 from longrein.host.spawn import Job, Spawner
 from longrein.host.view import reach
-from longrein.host.view.folder import GIVEN, REAL, Folder, Record, submodules
+from longrein.host.view.folder import Folder, Record, submodules
 from longrein.host.view.intake import PARKED
+from longrein.host.view.layout import Layout
 from longrein.host.view.nested import Search, now_ns
 from longrein.host.view.state import Broken, GitFailed
 from longrein.host.view.sync import Sync, together
@@ -48,7 +48,8 @@ START_S = 120  # the longest from `mounts` until the sandbox is open
 class Views:
     def __init__(self, paths: Paths, spawner: Spawner, sandboxes: Sandboxes) -> None:
         self._root, self._spawner, self._sandboxes = paths.state / "views", spawner, sandboxes
-        self._git, self._home = Git(spawner, sandboxes), paths.home.resolve()
+        self._git = Git(spawner, sandboxes)
+        self._layout = Layout(paths.home.resolve(), spawner, sandboxes, self._git)
         self._open: dict[Path, Sync] = {}
         self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
         self._syncing: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
@@ -58,11 +59,11 @@ class Views:
         self._standing: dict[tuple[Path, str], str] = {}
 
     async def mounts(self, worktree: Worktree) -> list[str]:
-        """The worktree and its view, writable, and of the real repository only what is borrowed."""
+        """For a sandbox that is about to open."""
         path = worktree.path
         self._mounted_at[path] = time.monotonic()
         view = await self._view(worktree)
-        folder, record, checkout = view.folder, view.record, checkout_of(worktree)
+        folder, record = view.folder, view.record
         self._mounted_at[path] = time.monotonic()
         if (since := record.quiet_since) is not None:
             record.quiet += [(since, now_ns())] * (not _in_use(folder))
@@ -71,20 +72,7 @@ class Views:
         earlier = self._stocktaking.get(path)
         if record.quiet and (not earlier or earlier.done()):  # Nobody waits for it now.
             self._stocktaking[path] = asyncio.create_task(self._take_stock(worktree, record))
-        gitdir, common = (checkout.gitdir, checkout.common) if checkout else (path / ".git",) * 2
-        config = await self._git.config(path)
-        mounts = writable(path) + folder.mounts(common, gitdir) + folder.submodule_mounts(gitdir)
-        if (hooks := Path(dict(config).get("core.hookspath", common / "hooks"))).is_absolute():
-            mounts += _hook_mounts(hooks, worktree)
-        if gitdir != path / ".git":
-            mounts += read_only([path / ".git"])
-        for file in await self._obeyed(path):
-            source = file if file.exists() else folder.given / "lock"
-            mounts += [*_pinned(path, file), "--ro-bind", str(source), str(file)]
-        if path in (others := worktrees_folder(worktree.project)).parents:
-            mounts += [*_pinned(path, others), "--ro-bind", str(folder.cover), str(others)]
-        mounts += ["--setenv", "GIT_CONFIG_SYSTEM", f"{GIVEN}/identity"]  # for other repositories
-        return [*mounts, "--lock-file", f"{GIVEN}/lock"]
+        return await self._layout.mounts(worktree, folder)
 
     def shape(self, worktree: Worktree) -> object:
         """When this changes, an agent that was started earlier has the wrong mounts."""
@@ -155,7 +143,7 @@ class Views:
                 f"Your git runs {file}, which a run can change.",
                 hint="Read a change to it before you next use git. The chat names such changes.",
             )
-            for file in reach.commands(await self._git.config(path), path, self._env)
+            for file in reach.commands(await self._git.config(path), path, self._layout.env)
         ]
         if submodules(checkout.gitdir):
             hint = "To have the agent commit in one, make it a project of its own."
@@ -169,22 +157,6 @@ class Views:
                 problem = f"A view of {record.path} could not be brought in."
                 found.append(UserError(problem, hint=f"Look into {folder}/git, then delete it."))
         return found
-
-    @property
-    def _env(self) -> dict[str, str]:
-        return {"HOME": str(self._home)} | self._spawner.environment
-
-    async def _obeyed(self, path: Path) -> list[Path]:
-        """What in this checkout steers git outside the sandbox, in any project."""
-        files = list(reach.around_git(self._env))
-        for folder in {path, *(Path(p.path) for p in self._sandboxes.projects().values())}:
-            with suppress(UserError):  # There, git does not run at all.
-                files += await self._git.config_files(folder)
-                files += reach.on_fetch(await self._git.config(folder), folder, self._env)
-        masks = split(list(self._sandboxes.masks().over(str(path), str(path), writable=True)))
-        closed = [f"{path}/.git/", *(f"{mask[-1]}/" for mask in masks if mask[0] != "--dir")]
-        closed += [f"{self._home}/."] * self._home.is_relative_to(path)
-        return reach.inside(files, path, tuple(closed))
 
     @asynccontextmanager
     async def _turn(self, worktree: Worktree) -> AsyncIterator[None]:
@@ -225,7 +197,7 @@ class Views:
                 folder = self._folder(path)
                 record = Record(worktree.project.path, str(path), worktree.branch, now)
                 record.quiet = [(0, now_ns())]
-                record.watched = await run_sync(reach.digests, config, path, self._env)
+                record.watched = await run_sync(reach.digests, config, path, self._layout.env)
                 await run_sync(folder.create, record, checkout, config)
                 view = self._open[path] = self._sync(folder, record)
                 self._notes[path] += read(checkout.gitdir / NOTE).splitlines() if checkout else []
@@ -260,7 +232,9 @@ class Views:
         if stocktaking := self._stocktaking.pop(path, None):
             await stocktaking
         self._notes[path].extend(await self._nested(worktree, record).disarm())
-        digests = await run_sync(reach.digests, await self._git.config(path), path, self._env)
+        digests = await run_sync(
+            reach.digests, await self._git.config(path), path, self._layout.env
+        )
         self._notes[path] += [
             f"{name} has changed, and your own git runs it. Read it before you next use git."
             for name, digest in digests.items()
@@ -347,27 +321,6 @@ def _no_repository(path: Path) -> str:
     if outer := next((folder for folder in path.parents if checkout_at(folder)), None):
         return f"Runs see only {path}, not the repository around it. For git, use {outer}."
     return f"{path} is not a git repository, so changes there cannot be reviewed or undone."
-
-
-def _hook_mounts(hooks: Path, worktree: Worktree) -> list[str]:
-    """A hook that is a link to one of the project's files leads to the worktree's copy."""
-    entries, root = sorted(hooks.glob("*")), Path(worktree.project.path)
-    if not any(entry.is_symlink() for entry in entries):
-        return ["--ro-bind-try", str(hooks), f"{REAL}/hooks"] * hooks.is_dir()
-    mounts = []
-    for entry in entries:
-        target, at = Path(os.path.realpath(entry)), f"{REAL}/hooks/{entry.name}"
-        if target.is_relative_to(root) and not target.is_relative_to(root / ".git"):
-            mounts += ["--symlink", str(worktree.path / target.relative_to(root)), at]
-        else:
-            mounts += ["--ro-bind-try", str(entry), at]
-    return mounts
-
-
-def _pinned(root: Path, path: Path) -> list[str]:
-    """The folders on the way to a mount, which a run must not move."""
-    between = (folder for folder in reversed(path.parents) if root in folder.parents)
-    return [word for folder in between for word in ("--dir", str(folder))]
 
 
 def _in_use(folder: Folder) -> bool:
