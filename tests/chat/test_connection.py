@@ -191,6 +191,13 @@ async def test_no_message_is_lost_while_the_store_is_unwritable(quick, group):
     assert marks(quick) == ["1", "2"] and len(finals(quick, chat)) == 2
 
 
+async def test_a_tap_is_answered_while_the_disk_is_full(quick):
+    await quick.start()
+    live = await reply(quick, await quick.say("SLEEP 60"), OWNER, "working")
+    resource.prlimit(quick.daemon.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert "Stopping" in (await quick.tap(live, "Stop")).text
+
+
 async def test_the_menu_has_commands_engines_and_projects_and_at_most_100(quick):
     for alias in ["my-app", *(f"p{number}" for number in range(120))]:
         quick.config["projects"][alias] = {"path": str(quick.shop)}

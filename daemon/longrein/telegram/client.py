@@ -135,7 +135,6 @@ class Bot(Client):
     async def learn(self, container: Any) -> None:
         """Keep the access hashes without which nobody can be written to."""
         peers = [*getattr(container, "users", ()), *getattr(container, "chats", ())]
-        await self.fetch_peers(peers)
         if len(self._names) > _NAMES:
             self._names.clear()
         known = len(self._names)
@@ -144,8 +143,9 @@ class Bot(Client):
                 self._names[peer.id] = " ".join(filter(None, (peer.first_name, peer.last_name)))
             elif isinstance(peer, T.Channel):
                 self._names[get_channel_id(peer.id)] = peer.title
-        if len(self._names) > known:  # Pyrogram would write them only at a clean stop.
-            with suppress(sqlite3.OperationalError):  # The disk is full.
+        with suppress(sqlite3.OperationalError):  # The disk is full, and Stop must still work.
+            await self.fetch_peers(peers)
+            if len(self._names) > known:  # Pyrogram would write them only at a clean stop.
                 await self.storage.save()
 
     def name_of(self, peer: Any) -> str | None:
