@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -48,6 +49,37 @@ async def checkpoints(bench, repo):
     bench.row("50,000 files: checkpoint after two edits", median(ends), beside=git, at_most=2)
     bench.row("50,000 files: a worktree's first checkpoint", first, beside=git)
     bench.row("50,000 files: undo", await timed(repo.undo((before, after))), beside=git)
+    return median(starts)
+
+
+async def overlap(bench, world, large, checkpoint_s):
+    """With Claude Code, the model is called no later in a large repository than in a small one."""
+    world.config["projects"]["large"] = {"path": str(large)}
+    chats = [world.tg.add_user(number) for number in range(100, 116)]
+    world.config["telegram"]["allowed_users"] += chats
+    await world.start()
+    called = {}
+    for name in ("shop", "large"):
+        line, times = (await world.turn(f"/{name} SAY warm")).text.splitlines()[-1], []
+        for _ in range(8):
+            await asyncio.sleep(0.5)
+            began = time.monotonic()
+            await world.turn(f"SAY hello\n{line}", chats.pop())
+            times.append(world.api.requests[-1].at - began)
+        called[name] = median(times)
+    delay, beside = called["large"] - called["shop"], ("checkpoint", checkpoint_s)
+    bench.row("50,000 files: added before the model is called", delay, beside=beside, at_most=0.5)
+
+
+async def gap_between_edits(world, chat, work):
+    """The longest, in a chat that streams while `work` runs."""
+    await world.say(f"/other @b{chat} STREAM 60000 600", chat)
+    await world.sees("w1 ", chat)
+    seen = len(world.tg.log)
+    await asyncio.gather(work, asyncio.sleep(6))
+    times = [event.time for event in world.tg.log[seen:] if event.chat_id == chat][:20]
+    await world.say("/cancel", chat)
+    return max(later - earlier for earlier, later in pairwise(times))
 
 
 async def timed(work):
@@ -58,7 +90,8 @@ async def timed(work):
 
 async def commands(bench, world):
     world.use_stand_in()
-    large = world.add_project("large")
+    large, _ = world.add_project("large"), world.add_project("other")
+    world.config["telegram"]["allowed_users"] += map(world.tg.add_user, (100, 101, 102))
     world.sh(FILL.format(folders=50, top="new"), large)
     world.sh(
         "yes 'a line of a very large text file, fifty bytes long' | head -n 1000000 >big", large
@@ -76,6 +109,14 @@ async def commands(bench, world):
         bench.row(f"/diff, {work}: beyond git's {git:.3f} s", took - git, at_most=0.1)
     await world.until(lambda: any(m.document for m in world.tg.bot_messages(OWNER)))
 
+    async def large_diff():
+        await world.say("/diff /large", 102)
+        await world.until(lambda: any(m.document for m in world.tg.bot_messages(102)))
+
+    quiet = ("quiet", await gap_between_edits(world, 100, asyncio.sleep(0)))
+    gap = await gap_between_edits(world, 101, large_diff())
+    bench.row("  longest gap between another chat's edits", gap, beside=quiet, at_most=1.1)
+
     began = time.monotonic()
     await world.command("/board")
     await world.sees("Ready to review (50)")
@@ -88,7 +129,10 @@ async def commands(bench, world):
 
 
 async def measure(bench):
-    with tempfile.TemporaryDirectory() as root, pytest.MonkeyPatch.context() as patch:
-        await checkpoints(bench, Repository(Machine(Path(root), patch)))
+    with tempfile.TemporaryDirectory() as root:
+        with pytest.MonkeyPatch.context() as patch:
+            checkpoint_s = await checkpoints(bench, repo := Repository(Machine(Path(root), patch)))
+        async with bench.world() as world:
+            await overlap(bench, world, repo.root, checkpoint_s)
     async with bench.world() as world:
         await commands(bench, world)

@@ -1,6 +1,6 @@
 # Record the worktree. At the end of a turn, $1 is the tree that it began with.
 began=${1:-}
-rm -f "$GIT_DIR/index.lock"
+[ ! -e "$GIT_DIR/index.lock" ] || rm "$GIT_DIR/index.lock"
 
 # Start from the person's index, so that no unchanged file is read. Leave out the entries that
 # may not hold a file's own bytes: converted, assumed unchanged, in conflict, or submodules.
@@ -22,13 +22,14 @@ sweep() {
     git diff-files -z --name-status >/tmp/changed
     wait $!
     [ -s /tmp/new ] || [ -s /tmp/changed ] || return 0
-    rm -f "$STORE/tree"
-    if grep -qz '\.gitignore$' /tmp/new /tmp/changed; then : >"$STORE/rules-changed"; fi
+    : >"$STORE/tree"
+    if grep -qz '\.gitignore$' /tmp/new /tmp/changed; then : >"$STORE/rules-changed"; fi &
     sed -zn 'N; s/^[DT]\x00//p' /tmp/changed >/tmp/gone
     [ ! -s /tmp/gone ] || git update-index -z --force-remove --stdin </tmp/gone
-    { sed -zn 'N; s/^[^D]\x00//p' /tmp/changed; cat /tmp/new; } | sed -z 's|^|./|' |
+    { sed -zn 'N; s|^[^D]\x00|./|p' /tmp/changed; sed -z 's|^|./|' /tmp/new; } |
         xargs -0r sh -c 'find "$@" -maxdepth 0 \( -type l -o -type f -readable -size -257M \) -print0' sh |
         git update-index -z --add --remove --replace --stdin
+    wait $!
 }
 
 # Copy a file of the real repository, and fail if the copy was current.
@@ -44,6 +45,7 @@ list_forced() {
 
 read_person() {
     printf 'head %s\0ref %s\0' "$(person rev-parse -q --verify HEAD)" "$(person symbolic-ref -q HEAD)"
+    if differs "$real/index" "$STORE/index"; then rm -f "$STORE/staged"; fi
     [ ! -s "$STORE/staged" ] || return 0
     list_forced
     staged_tree >"$STORE/staged"
@@ -51,7 +53,6 @@ read_person() {
 
 [ -e "$GIT_DIR/index" ] || seed 2>/dev/null || :
 if differs "$COMMON/info/exclude" "$GIT_DIR/info/exclude"; then : >"$STORE/rules-changed"; fi
-if differs "$real/index" "$STORE/index"; then rm -f "$STORE/staged"; fi
 read_person &
 reading=$!
 sweep
