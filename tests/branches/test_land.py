@@ -64,16 +64,20 @@ async def test_three_branches_land_one_through_a_conflict_and_one_through_a_fail
 
 async def test_only_what_was_checked_lands_and_nothing_is_harmed(world, people, worktree):
     world.use_stand_in()
-    world.config["projects"]["shop"]["check"] = "[ ! -e reformat ] || echo x >>README"
+    world.config["projects"]["shop"]["check"] = (
+        "[ ! -e slow ] || sleep 30; [ ! -e reformat ] || echo x >>README"
+    )
     world.config["projects"]["shop"]["worktree_base"] = "main"
     late = worktree("late", "echo 1 >README")
     worktree("messy", "touch reformat")
     worktree("empty")
+    worktree("slow", "touch slow")
     group = world.tg.add_group(forum=True, admins=[OWNER])
     await world.start()
     await world.say("/topic shop @late", group, user_id=OWNER)
     await world.until(lambda: world.tg.topics(group))
     first = world.sh("git rev-parse main")
+    slow = await world.command("/land @slow", people[4])
 
     assert "changed during its check" in (await offer(world, "messy", people[0])).text
     assert "main has all of it already" in (await offer(world, "empty", people[1])).text
@@ -103,6 +107,8 @@ async def test_only_what_was_checked_lands_and_nothing_is_harmed(world, people, 
     await world.tap(question, "Delete all of it")
     await world.until(lambda: world.tg.topics(group)[0].closed)
     assert not late.exists()
+    assert (await world.sees("Land shop @slow on main?", people[4])).id != slow.id
+    await world.until(lambda: slow.deleted)
 
 
 async def test_a_pull_request_keeps_its_worktree_until_it_is_merged(
@@ -161,6 +167,7 @@ async def test_landing_filters_files_safely_and_spares_ignored_ones(world, workt
     card = await offer(world, "assets")
     await world.tap(card, "Squash")
     assert ".env" in (await world.sees("git could not move main")).text
+    assert not world.tg.bot_messages(OWNER, "bwrap")
     assert world.sh("cat .env; git status -s; rm .env") == "mine"
     await world.tap(card, "Squash")
     await world.sees("Removed shop @assets")

@@ -28,6 +28,7 @@ from longrein.commands.git.shared import (
 from longrein.commands.push import push
 
 Show = Callable[[Rich, Keyboard], Sent]
+_AWAY_S = 30  # after this the person has put the phone down, and an edit would not notify them
 
 
 class Land(Command):
@@ -80,7 +81,7 @@ class Land(Command):
         stop = ((button("Stop", self.id, "stop", context),),)
         stage = "waiting for its turn to end" if busy(use, context) else "bringing it up to date"
         sent = show(lines(_title(context), why, f"▸ {stage}"), stop)
-        card = self._again(context, "Stopped. Nothing has landed.")
+        card, began = self._again(context, "Stopped. Nothing has landed."), anyio.current_time()
         try:
             with anyio.CancelScope() as self._preparing[context]:
                 settled = None
@@ -91,7 +92,12 @@ class Land(Command):
             card = self._again(context, lines(str(error), error.hint))
         finally:
             del self._preparing[context]
-            sent.edit(paragraphs(why, card[0]), card[1])
+            text, buttons = paragraphs(why, card[0]), card[1]
+            if anyio.current_time() - began < _AWAY_S:
+                sent.edit(text, buttons)
+            else:
+                use.chat.send(text, buttons, conversation=sent.conversation)
+                sent.delete()
         use.jobs.background(partial(overview.refresh, use, [context]))
 
     async def _settled(self, use: Invocation, context: Context) -> Card | None:

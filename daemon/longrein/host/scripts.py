@@ -88,10 +88,8 @@ class Scripts:
             "GIT_OPTIONAL_LOCKS": "0",
         }
         mounts = [*mounts, *read_only([checkout.common, *checkout.borrowed(), folder / ".git"])]
-        options = self._host.sandboxes.options(mounts, folder, variables)
-        # Under other ids than the person's, git finds every entry of their index out of date.
-        ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
-        job = Job(_bash(script, args), [*options, *ids])
+        options = self._host.sandboxes.options(mounts, folder, variables, own_ids=True)
+        job = Job(_bash(script, args), options)
         return await self._host.spawner.call(job, timeout_s=_TIMEOUT_S)
 
 

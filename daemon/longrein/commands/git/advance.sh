@@ -2,12 +2,18 @@
 # an untracked file or an ignored one. A filter may be the branch's own script, so this works on a
 # copy of HEAD and the index, and cannot write to the repository.
 for mark in index.lock MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do
-    [ ! -e "$GIT_DIR/$mark" ] || { echo "git is at work there: $mark exists" >&2; exit 1; }
+    [ -e "$GIT_DIR/$mark" ] || git rev-parse -q --verify $mark >/dev/null || continue
+    echo "git is at work there: $mark exists" >&2
+    exit 1
 done
 mkdir /tmp/git
 git rev-parse --verify HEAD >/tmp/git/HEAD
 echo "$COMMON" >/tmp/git/commondir
 (cd "$GIT_DIR"; cp -p --parents index sharedindex.* config.worktree info/sparse-checkout /tmp/git 2>/dev/null || :)
 export GIT_DIR=/tmp/git GIT_ALTERNATE_OBJECT_DIRECTORIES=$COMMON/objects
+if [ -d "$COMMON/reftable" ]; then
+    mkdir /tmp/git/reftable
+    git update-ref --no-deref HEAD "$(cat /tmp/git/HEAD)"
+fi
 git update-index -q --refresh >/dev/null || :
 git merge -q --ff-only --no-autostash --no-overwrite-ignore "$1"
