@@ -155,11 +155,14 @@ async def test_a_race_starts_from_the_branch_and_outlives_a_restart(world, peopl
     race = "/race claude claude @perf MARK fast.py yes\nSLEEP 600"
     assert "has uncommitted changes" in (await world.command(race)).text
     world.sh("git add .; git commit -qm slow", path)
-    await world.command(race)
+    card = await world.command(race)
     second = world.shop / ".worktrees/perf-claude-2"
     await world.until(lambda: all(f.exists() for f in (second / "fast.py", second / "slow.py")))
     await world.stop()
     await world.start()
+    await world.until(lambda: card.deleted or "Refresh finishes it" in card.text)
+    if not card.deleted:  # The turns ended with the daemon, before they could be compared.
+        await world.tap(card, "Refresh")
     result = await world.sees("Keeping one deletes")
     world.sh("echo mine >idea", second)
     await world.tap(result, "Keep claude")

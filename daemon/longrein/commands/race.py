@@ -130,6 +130,12 @@ async def _watch(use: Invocation, sent: Sent, heat: Heat) -> None:
             for lane, checking in zip(heat.lanes, _checks[sent.id], strict=True):
                 if not lane.verdict:
                     tasks.start_soon(follow, lane, checking)
+    except anyio.get_cancelled_exc_class():
+        waiting = {turn.id for turn in use.turns.unfinished()}
+        if not any(lane.turn in waiting for lane in heat.lanes):  # No turn's end will pick it up.
+            text, buttons = _card(heat)
+            sent.edit(paragraphs(text, "longrein stopped here. Refresh finishes it."), buttons)
+        raise
     finally:
         del _checks[sent.id]
     # A new message notifies the person, which an edit does not.
