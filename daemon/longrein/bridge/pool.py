@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import anyio
+import structlog
 from msgspec.structs import replace
 
 from longrein.api.engine import Engine, Setup
@@ -16,6 +17,7 @@ from longrein.api.errors import UserError
 from longrein.api.messages import Place
 from longrein.api.work import Conversation, Turn
 from longrein.bridge.agent import MUCH_OUTPUT, Agent
+from longrein.bridge.failures import explain
 from longrein.bridge.hosts import HostGate
 from longrein.host.worktrees import Worktree
 from longrein.store.database import StoreUnwritable
@@ -23,6 +25,7 @@ from longrein.store.database import StoreUnwritable
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
+log = structlog.get_logger()
 MAX_SPARES = 2
 
 
@@ -180,9 +183,9 @@ class Pool:
             await agent.changed.until(lambda: not agent.busy)
             for note in await self._bridge.host.views.settle(agent.worktree):
                 (agent.gate.notice if agent.gate.request else self._bridge.tell_owners)(note)
-        except Exception:
+        except Exception as error:  # Its view keeps the work for the worktree's next turn.
+            log.warning("an agent's end was not cleared up", why=explain(error))
             agent.run.discard()
-            raise
         else:
             agent.run.discard()
         finally:

@@ -1,6 +1,5 @@
 """Waiting for a change, and for room on the disk."""
 
-import errno
 import math
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,6 +7,7 @@ from typing import TypeVar
 import anyio
 import structlog
 
+from longrein.bridge.failures import is_disk_full
 from longrein.store.database import StoreUnwritable
 
 log = structlog.get_logger()
@@ -41,7 +41,7 @@ async def persist(write: Callable[[], Value]) -> Value:
         try:
             return write()
         except (StoreUnwritable, OSError) as error:
-            if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if isinstance(error, OSError) and not is_disk_full(error):
                 raise
             log.warning("waiting for room on the disk", error=str(error))
             await anyio.sleep(1)
