@@ -1,6 +1,5 @@
 """Each mistake gets one clear message, and the next message works."""
 
-from rig.model_api import Error
 from rig.world import OWNER
 
 
@@ -17,7 +16,7 @@ async def test_mistakes_in_a_message(world):
         await world.sees(complaint)
         await world.until(lambda asked=asked: len(world.replies(asked)) == 1)
     assert (await world.turn("/claude - fix a")).text.startswith("done")
-    assert not (world.shop / ".worktrees").exists()
+    assert world.sh("git branch; git worktree list").count("\n") == 1
 
 
 async def test_a_missing_login_names_the_command_and_keeps_the_prompt(world):
@@ -31,8 +30,7 @@ async def test_a_missing_login_names_the_command_and_keeps_the_prompt(world):
     assert "at last" in (await world.sees("done · ")).text
     assert world.api.requests[-1].headers["x-api-key"] == "new-key"
 
-    world.api.script(Error(401))
-    expired = await world.turn("SAY again")
+    expired = await world.turn("FAIL 401")
     assert "longrein login claude" in expired.text and "new-key" not in world.log
     assert "at last" in (await world.turn("RECALL")).text
 

@@ -81,12 +81,6 @@ def install(paths: Paths, *, system: bool | None = None, credential: bool = Fals
         )
 
 
-def unit_state(paths: Paths) -> str | None:
-    """A line about the installed unit, if there is one."""
-    unit = Unit.installed()
-    return f"{unit.name} is {unit.show('ActiveState')}" if unit and systemd_runs() else None
-
-
 def _check(paths: Paths) -> None:
     if not systemd_runs():
         raise UserError(

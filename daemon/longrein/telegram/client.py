@@ -47,7 +47,6 @@ class Bot(Client):
     ) -> None:
         self.id = int(token.partition(":")[0])
         self.username = ""
-        self.session_file = state_dir / "telegram.session"
         super().__init__(
             "telegram",
             workdir=state_dir,
