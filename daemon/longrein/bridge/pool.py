@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 MAX_SPARES = 2
+MAX_COLD_STARTS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,8 @@ class Pool:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self.agents: list[Agent] = []
+        # A hundred at once would crowd every acknowledgement out of the event loop.
+        self._cold_starts = anyio.Semaphore(MAX_COLD_STARTS, fast_acquire=True)
         self._starting: defaultdict[str, anyio.Lock] = defaultdict(
             lambda: anyio.Lock(fast_acquire=True)
         )
@@ -149,10 +152,11 @@ class Pool:
         )
         gate = HostGate(bridge, conversation.context.project)
         settings = bridge.settings.now.engine(engine.id)
-        with bridge.metrics.sandbox_start.time():
-            run = await bridge.host.start_agent(
-                recipe.worktree, engine, settings, engine.launch(setup), gate
-            )
+        async with self._cold_starts:
+            with bridge.metrics.sandbox_start.time():
+                run = await bridge.host.start_agent(
+                    recipe.worktree, engine, settings, engine.launch(setup), gate
+                )
         try:
             agent = Agent(run, engine, setup, recipe.worktree, gate)
         except BaseException:
