@@ -136,3 +136,16 @@ async def test_pipx(world, service):
 
     await service.sh(f"{service.command} service uninstall; {PIPX} uninstall longrein")
     await is_gone(service)
+
+
+async def test_the_deb_stops_and_starts_a_user_unit(world, service):
+    world.use_stand_in()
+    await service.sh(f"{APT} install /share/first.deb")
+    service.command = "/usr/bin/longrein"
+    await service.install("--user")
+    await service.sh(f"{APT} remove longrein")
+    assert await service.show("ActiveState") == "inactive"
+    await service.sh(f"{APT} install /share/second.deb")
+    assert await service.show("ActiveState") == "active"
+    assert "again" in (await world.turn("again")).text
+    await service.sh(f"{service.command} service uninstall; {APT} purge longrein")

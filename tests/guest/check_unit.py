@@ -15,18 +15,14 @@ async def stopped_for_good(service):
 
 async def test_an_outage_is_waited_out_and_a_bad_config_or_token_stops_it_once(world, service):
     world.use_stand_in()
+    await service.install()
     world.tg.set_reachable(False)
-    await service.install(status="waiting for telegram")
-    pid = await service.show("MainPID")
+    await service.ctl("restart")
+    await service.reaches("StatusText", "waiting for telegram")
+    pid, asked = await service.show("MainPID"), await world.say("back")
     world.tg.set_reachable(True)
-    assert "back" in (await world.turn("back")).text
+    assert "back" in (await world.final(asked)).text
     assert await service.show("MainPID") == pid
-
-    findings = await service.sh(f"{service.command} doctor 2>&1 || true")
-    assert re.search(r"ok +systemd", findings) and re.search(r"ok +limits", findings), findings
-    await service.remove()
-    await service.sh(f"{service.command} setup --no-input --service")
-    assert await service.show("ActiveState") == "active"
 
     await service.ctl("stop")
     world.config_file.write_text("max_turn = 1\n" + world.config_file.read_text())
@@ -54,3 +50,13 @@ async def test_the_user_unit(world, service):
     await service.remove()
     assert await service.show("LoadState") == "not-found"
     (world.home / ".config/credstore/longrein.bot_token").unlink()
+
+
+async def test_setup_installs_the_unit_and_doctor_finds_it_well(world, service):
+    world.use_stand_in()
+    world.config["engines"]["claude"]["env"] = {"ANTHROPIC_API_KEY": "model-key"}
+    await service.prepare()
+    await service.sh(f"{service.command} setup --no-input --service")
+    assert await service.show("ActiveState") == "active"
+    findings = await service.sh(f"{service.command} doctor 2>&1 || true")
+    assert re.search(r"ok +systemd", findings) and re.search(r"ok +limits", findings), findings

@@ -24,18 +24,21 @@ class Service:
         """Like `world.sh`, but Telegram and the model go on answering meanwhile."""
         return await asyncio.to_thread(self.world.sh, script, Path.home())
 
-    async def install(self, *options, status="connected to telegram"):
-        """Write the config, install the unit, and wait until it reports this status."""
+    async def prepare(self):
         self.world.write_config()
-        self.system = "--user" not in options
         # Emulation needs longer than the unit allows a real machine.
         folder = "/run/systemd/system" if self.system else "$XDG_RUNTIME_DIR/systemd/user"
         await self.sh(
             r"printf '[Service]\nTimeoutStartSec=600\nTimeoutStopSec=120\nWatchdogSec=60\n' | "
             f"{'sudo' * self.system} install -Dm644 /dev/stdin {folder}/{self.unit}.d/slow.conf"
         )
+
+    async def install(self, *options):
+        """Write the config, install the unit, and wait until it is connected."""
+        self.system = "--user" not in options
+        await self.prepare()
         said = await self.sh(shlex.join([self.command, "service", "install", *options]))
-        await self.reaches("StatusText", status)
+        await self.reaches("StatusText", "connected to telegram")
         return said
 
     async def remove(self):
