@@ -4,10 +4,10 @@ import asyncio
 import subprocess
 import time
 
-from longrein.bridge.use.chat import forget_expectations
+from longrein.bridge.expectations import Expectations
 from longrein.store.database import open_database
 from longrein.store.store import Store
-from rig.world import ENGINES
+from rig.world import ENGINES, OWNER
 
 
 def labels(message):
@@ -61,7 +61,10 @@ async def test_a_name_that_was_never_given_is_not_awaited_for_ever(world):
     await world.sees("Write the name")
     await world.stop()
     with open_database(world.state / "longrein.db") as database:
-        forget_expectations(Store(database), time.time() + 3600)
+        expectations, scope = Expectations(Store(database)), f"telegram:{OWNER}:0:0"
+        call = expectations.swap(scope, None, time.time())
+        assert call
+        expectations.swap(scope, call, time.time() - 3600)  # As if it were an hour old.
     await world.start()
     assert (await world.turn("fix the tests")).text.startswith("done")
     assert not (world.home / "fix the tests").exists()

@@ -35,9 +35,9 @@ NESTED = {
         'git config core.fsmonitor "$run"',
         "r",
     ),
-    "shared folder": (
-        NEST + 'git -C r config core.fsmonitor "$run"; mv r/.git shared; mkdir r/.git\n'
-        "mv shared/HEAD r/.git; echo ../../shared >r/.git/commondir",
+    "common folder": (
+        NEST + 'git -C r config core.fsmonitor "$run"; mv r/.git common; mkdir r/.git\n'
+        "mv common/HEAD r/.git; echo ../../common >r/.git/commondir",
         "r",
     ),
     "pointer": (

@@ -19,6 +19,7 @@ from longrein.api.work import Context, Conversation
 from longrein.bridge.asks import Asks
 from longrein.bridge.choices import Choices
 from longrein.bridge.dispatch import Dispatch
+from longrein.bridge.expectations import Expectations
 from longrein.bridge.history import History
 from longrein.bridge.holds import Holds
 from longrein.bridge.hooks import Hooks
@@ -31,7 +32,6 @@ from longrein.bridge.projects import Projects
 from longrein.bridge.queue import Queue
 from longrein.bridge.routing import Router
 from longrein.bridge.turn_buttons import TurnButtons
-from longrein.bridge.use.chat import forget_expectations
 from longrein.bridge.waiting import Signal
 from longrein.config.schema import Settings
 from longrein.host.host import Host
@@ -66,6 +66,7 @@ class Bridge:
         self.projects = Projects(settings, store, {*plugins.engines, *plugins.commands})
         host.know(self.projects.all)
         self.choices = Choices(store)
+        self.expectations = Expectations(store)
         self.holds = Holds(store)
         self.dispatch = Dispatch(self)
         self.router = Router(self)
@@ -86,8 +87,6 @@ class Bridge:
         """Take over what an earlier daemon left, then open the transports."""
         self.asks.forget(KEY_PREFIX)  # A connection that still waits asks again.
         await self.queue.recover()
-        with suppress(UserError):
-            forget_expectations(self.store, time.time())
         self.intake.recover()
         for name, transport in self.transports.items():
             self._tasks.start_soon(transport.run, Door(self, name))
@@ -182,4 +181,3 @@ class Bridge:
                 pruned_at = time.monotonic()
                 with suppress(UserError):
                     self.store.prune()
-                    forget_expectations(self.store, time.time())

@@ -9,11 +9,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
-import msgspec
 from msgspec.structs import replace
 
 from longrein.api.incoming import Incoming, Tap
-from longrein.api.messages import Call, Place
+from longrein.api.messages import Place
 from longrein.api.text import shorten
 from longrein.bridge.failures import explain
 from longrein.bridge.kept import Kept
@@ -208,11 +207,11 @@ class Intake:
         origin = origin.saying(message)
         text = message.markdown or message.text
         if not message.attachments and not pieces.forwards(message):
-            expected = self._store.space("expected")
             call = origin.about.message.on_reply if origin.about else None
-            if not call and (stored := expected.get(origin.scope)):
-                expected.set(origin.scope, None)
-                call, text = msgspec.convert(stored, Call), message.text
+            if not call and (
+                call := self._bridge.expectations.swap(origin.scope, None, time.time())
+            ):
+                text = message.text
             if call := call or self._bridge.asks.awaiting_text(origin):
                 return await self._bridge.dispatch.typed(origin, call.command, text, call)
         try:

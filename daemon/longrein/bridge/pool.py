@@ -189,12 +189,10 @@ class Pool:
                 (agent.gate.notice if agent.gate.request else self._bridge.tell_owners)(note)
         except Exception as error:  # Its view keeps the work for the worktree's next turn.
             log.warning("an agent's end was not cleared up", why=explain(error))
-            agent.run.discard()
-        else:
-            agent.run.discard()
         finally:
             self.agents.remove(agent)
             agent.changed.fire()
+        agent.run.discard()  # Not when cancelled: the next daemon picks the run up.
 
     def _notice(self, agent: Agent) -> None:
         if not agent.busy and not agent.leaving and agent.has_begun_a_turn() and agent.conversation:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from longrein.api.messages import Call, Keyboard, Message, Place
 from longrein.api.text import Rich, rich
@@ -15,20 +15,9 @@ from longrein.bridge.origin import Origin
 from longrein.core import markdown
 from longrein.core.split import tail
 from longrein.store.outbox import Post
-from longrein.store.store import Store
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
-
-EXPECT_S = 600
-
-
-def forget_expectations(store: Store, now: float) -> None:
-    """A prompt that comes hours later must not be taken for the name of a folder."""
-    expected = store.space("expected")
-    for scope, call in expected.items().items():
-        if call["until"] < now:
-            expected.set(scope, None)
 
 
 class SentPost:
@@ -98,11 +87,7 @@ class UseChat:
             self.toasts.append(text)
 
     def expect(self, call: Call | None) -> bool:
-        expected, scope = self._bridge.store.space("expected"), self._origin.scope
-        if (awaited := bool(expected.get(scope))) or call:
-            until = {"until": time.time() + EXPECT_S}
-            expected.set(scope, call and asdict(call) | until)
-        return awaited
+        return bool(self._bridge.expectations.swap(self._origin.scope, call, time.time()))
 
     def markdown(self, source: str) -> Rich:
         return markdown.render(source)
