@@ -4,9 +4,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import anyio
 import pytest
 
 from longrein.api.errors import UserError
+from longrein.host.run import Run
 from longrein.host.sandbox import read_only, writable
 from longrein.host.spawn import Job
 from longrein.host.worktrees import Worktree
@@ -184,3 +186,19 @@ async def test_nothing_in_a_project_is_on_the_path_of_trusted_jobs(machine):
     assert (await host.spawner.call(job)).text == "planted\n"
     host.know(lambda: machine.projects)
     assert "git version" in (await host.spawner.call(replace(job, env=host.environment))).text
+
+
+async def test_a_run_that_ends_before_the_daemon_attaches_still_gives_its_notice(
+    machine, monkeypatch
+):
+    attach = Run.attach
+
+    async def late(run):
+        while not (run.folder / "exit").exists():
+            await anyio.sleep(0.01)
+        await attach(run)
+
+    monkeypatch.setattr(Run, "attach", late)
+    data = machine.write("data/set", "rows")
+    await machine.sh(machine.project(), f"cat {data}")
+    assert any(f"The sandbox hides {data}." in notice for notice in machine.person.notices)

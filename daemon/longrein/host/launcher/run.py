@@ -74,9 +74,10 @@ class Link:
             self._daemon = daemon
             self.changed.notify_all()
 
-    def flush(self) -> None:
+    def flush(self, *, expected: bool) -> None:
+        """A quick run ends before the daemon that is `expected` has attached."""
         with self.changed:
-            self.changed.wait_for(lambda: not self._news or not self._daemon, 2)
+            self.changed.wait_for(lambda: not self._news or not (self._daemon or expected), 2)
 
     def report(self) -> None:
         """Each new daemon is asked again what is still open."""
@@ -153,7 +154,7 @@ class Launcher:
             with open("exit.new", "w") as file:
                 json.dump(end, file)
             os.rename("exit.new", "exit")
-        self._link.flush()
+        self._link.flush(expected=not self._stopped)
 
     def _stop(self) -> None:
         self._stopped = True
