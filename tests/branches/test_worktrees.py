@@ -177,3 +177,14 @@ async def test_a_race_starts_from_the_branch_and_outlives_a_restart(world, peopl
     result = await world.sees("Keeping one deletes", people[0])
     assert result.text.count("check stopped") == 2
     assert (world.shop / ".worktrees/shelved-claude/slow.py").exists()
+
+
+async def test_a_long_list_shows_before_it_is_measured_and_offers_no_pruning_until_then(world):
+    world.sh("for n in $(seq 9); do git worktree add -q .worktrees/b$n; done")
+    await world.start()
+    for _ in range(2):  # The second time, it has figures that may be out of date.
+        listing = await world.command("/branches")
+        await world.until(lambda shown=listing: "Merged, with nothing" in shown.text)
+    early = [event.text for event in world.tg.log if event.method == "send"]
+    assert len(early) == 2 and "↑0 ↓0" in early[1]
+    assert all("Measuring" in text and "Merged" not in text for text in early)

@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from pyrogram.raw import functions
 
+from longrein.api.transport import TryAgain
+from longrein.telegram.client import Bot
+from rig.telegram_dc import API_ID
 from rig.telegram_people import finals, reply
 from rig.world import OWNER
 
@@ -205,3 +209,12 @@ async def test_the_menu_has_commands_engines_and_projects_and_at_most_100(quick)
     menu = await quick.until(lambda: quick.tg.commands)
     assert len(menu) == 100 and {"cancel", "file", "claude", "shop", "p0"} <= menu.keys()
     assert "my-app" not in menu
+
+
+async def test_a_call_on_a_client_that_was_closed_meanwhile_is_one_to_try_again(world):
+    bot = Bot(world.state, API_ID, "0" * 32, world.tg.token, lambda _: None, lambda: None)
+    await bot.log_in()
+    await bot.close()
+    for call in (bot.transfer(functions.help.GetConfig(), None), bot.peer(OWNER)):
+        with pytest.raises(TryAgain):
+            await call

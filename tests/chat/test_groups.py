@@ -161,3 +161,15 @@ async def test_topics_work_in_a_private_chat_that_has_them(tmp_path):
         [topic] = world.tg.topics(OWNER)
         answer = await world.turn("hello", topic=topic.id)
         assert (answer.topic, context_of(answer)) == (topic.id, "shop @a")
+
+
+async def test_in_a_busy_group_the_names_of_topics_wait_for_the_acknowledgements(quick):
+    tg, group = quick.tg, quick.tg.add_group(forum=True)
+    topics = [await tg.user_creates_topic(group, "new", user_id=OWNER) for _ in range(7)]
+    await quick.start()
+    for topic in topics:
+        await quick.say(f"/shop @b{topic} SLEEP 600", group, user_id=OWNER, topic=topic)
+    await quick.until(lambda: all(topic.title != "new" for topic in tg.topics(group)))
+    calls = [event.method for event in tg.log if event.chat_id == group]
+    before_the_last_acknowledgement = calls[: len(calls) - calls[::-1].index("send")]
+    assert calls.count("send") == 7 and before_the_last_acknowledgement.count("topic") <= 3

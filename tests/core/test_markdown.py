@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from longrein.api.events import Action, Text
-from longrein.api.text import Entity, Rich
+from longrein.api.text import Entity, Rich, units
 from longrein.api.transport import Limits
 from longrein.api.work import Context
 from longrein.core.markdown import render
-from longrein.core.split import split, units
+from longrein.core.split import split
 from longrein.core.view import TurnView, footer, read_footer
 
 PIECES = [

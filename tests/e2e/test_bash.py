@@ -36,3 +36,17 @@ async def test_cancel_stops_it_and_output_keeps_its_lines(world):
     await world.sees("\n2%")
     await world.say("/cancel")
     assert "\nkept\n2%\n" in (await world.sees("stopped · ")).text
+
+
+async def test_after_a_crash_only_the_command_that_was_running_says_that_it_was_cut_off(world):
+    await world.start()
+    await world.say("/bash expr 7000 + 42")
+    finished = await world.sees("done · ")
+    await world.say("/bash expr 6000 + 42; sleep 605")
+    live = await world.sees("6042")
+    for _ in range(2):
+        await world.kill()
+        await world.start()
+        await world.until(lambda: "cut off" in live.text)
+    await world.command("/status")
+    assert live.text.count("cut off") == 1 and finished.text.startswith("done")

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from longrein.api.errors import UserError
+from longrein.host.review import review
 from longrein.host.sandbox import writable
 from longrein.host.spawn import Job
 from rig.desk import commit
@@ -157,7 +158,7 @@ async def test_a_run_that_wipes_its_git_folder_harms_no_history(desk):
     assert desk.log() == ["first"] and desk.views.shape(desk.worktree) != shape
     assert await desk.turn(commit("a")) == ""
     assert desk.log() == ["a", "first"]
-    assert "could not be brought in" in str((await desk.views.review(desk.worktree))[0])
+    assert "could not be brought in" in str((await review(desk.host, desk.worktree))[0])
 
     await unguarded(desk, f"{wipe} --allow-empty")
     assert desk.log() == ["new"]
@@ -234,7 +235,7 @@ async def test_files_that_the_persons_config_reaches_for(desk):
     assert (await desk.turn(script)).startswith(".husky has changed, and your own git runs it")
     assert (desk.shop / "etc/git").read_text() == ""
     assert await desk.turn("true") == ""
-    assert ".husky" in str((await desk.views.review(desk.worktree))[0])
+    assert ".husky" in str((await review(desk.host, desk.worktree))[0])
 
     await unguarded(desk, script)
     assert "alias" in (desk.shop / "moved/git").read_text()

@@ -213,7 +213,7 @@ async def test_work_left_by_a_kill_is_settled_at_the_next_start(anywhere):
 
 async def test_a_step_that_was_cut_off_is_taken_again(desk):
     await desk.use()
-    await desk.turn("true")
+    await desk.turn("touch .git/index")
     await desk.agent(commit("a") + "echo b >f; git stash -q")
     [record] = desk.host.paths.state.glob("views/*/record")
     before = record.read_bytes()
@@ -284,3 +284,11 @@ async def test_files_and_folders_can_change_places(desk):
     script = "git rm -qr d f; mkdir f; touch d 'f/a\"\tb'; ln -s d l; chmod +x d; git add -A"
     assert await desk.turn(f"{script}; git commit -qm swap") == ""
     assert (desk.log()[0], desk.status()) == ("swap", [])
+
+
+async def test_a_view_that_was_made_ahead_gets_what_the_person_did_since(anywhere):
+    desk = anywhere
+    await desk.views.mounts(desk.worktree)
+    desk.person(commit("later") + "echo junk >>$(git rev-parse --git-path info/exclude)")
+    assert await desk.turn("git log -1 --format=%s; git check-ignore junk") == ""
+    assert desk.said == "later\njunk"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from longrein.api.errors import UserError
 from longrein.core.branches import check_branch
-from longrein.host import worktrees
+from longrein.host import worktree_maker, worktrees
 from rig.desk import commit
 from rig.origin import PASSWORD
 
@@ -43,7 +43,7 @@ async def test_a_worktree_is_made_once_listed_and_removed(desk):
         tasks.start_soon(ensure)
         tasks.start_soon(ensure)
     assert sorted(made) == [False, True] and desk.status() == []
-    assert desk.host.worktrees.of(desk.project) == [worktree]
+    assert worktrees.worktrees_of(desk.project) == [worktree]
     await desk.use(worktree.branch)
     await desk.agent(commit("a"))
     first = worktrees.identity(worktree)
@@ -105,7 +105,7 @@ async def test_origins_branch_is_fetched_with_credentials_that_the_run_never_see
 
 @pytest.mark.parametrize("fault", ["slow", "no password"])
 async def test_an_origin_that_fails_delays_nothing_for_long(desk, origin, fault, monkeypatch):
-    monkeypatch.setattr(worktrees, "FETCH_S", 1)
+    monkeypatch.setattr(worktree_maker, "FETCH_S", 1)
     origin.answering.clear() if fault == "slow" else desk.person("rm ~/.git-credentials")
     await desk.use("theirs")
     assert desk.log() == ["first"]

@@ -25,7 +25,10 @@ class Sent(Protocol):
         """Replace it for good. What does not fit one message is cut."""
 
     def live(self, render: Callable[[], Rich]) -> None:
-        """Mark its text out of date. `render` is called when an edit may go; nothing is stored."""
+        """Mark its text out of date. `render` is called when an edit may go, and is not stored.
+
+        Until the next `edit` it stands for work under way, so a restart marks it as cut off.
+        """
 
     def delete(self) -> None: ...
 

@@ -83,6 +83,11 @@ def pre(text: str, language: str = "") -> Rich:
     return styled("pre", text, language)
 
 
+def units(text: str) -> int:
+    """Length in UTF-16 code units, which is what Telegram counts."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 def shorten(text: str, limit: int) -> str:
     """One line of at most `limit` characters."""
     line = " ".join(text[: 4 * limit].split())

@@ -1,7 +1,6 @@
 """Putting an edited config in force."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import anyio
@@ -13,6 +12,7 @@ from longrein.app.names import check_names
 from longrein.bridge.bridge import Bridge
 from longrein.config.keys import find
 from longrein.config.schema import Config
+from longrein.host.stamps import stamp
 
 log = structlog.get_logger()
 POLL_S = 0.5
@@ -34,15 +34,6 @@ NEED_RESTART = (
 def transport_table(config: Config, name: str) -> dict[str, Any]:
     table = config.telegram if name == "telegram" else config.plugins.get(name, {})
     return dict(msgspec.to_builtins(table))
-
-
-def stamp(path: Path) -> object:
-    """Changes with the file, however an editor saves it and wherever a symlink leads."""
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 class Reloader:

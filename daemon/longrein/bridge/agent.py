@@ -5,11 +5,13 @@ then. Replaying the two rebuilds the codec exactly. The launcher says how many w
 taken, so none is lost or repeated.
 """
 
+import io
 import math
 import os
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 
 import anyio
 import msgspec
@@ -121,39 +123,42 @@ class Agent:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._write)
                 self._catch_up()
-                async for lines in self._lines():
-                    for size, line in lines:
-                        self._read += size
-                        if not self._ignored:
+                async with aclosing(self._lines()) as batches:
+                    async for lines in batches:
+                        if self._ignored:
+                            break
+                        for size, line in lines:
+                            self._read += size
                             self._decode(line)
-                        self._catch_up()
-                    self.changed.fire()
-                    on_events()
+                            self._catch_up()
+                        self.changed.fire()
+                        on_events()
+                await self.run.wait()
                 tasks.cancel_scope.cancel()
-            if self._read > MUCH_OUTPUT:  # It may fill the disk that its turn's end is stored on.
-                os.truncate(self.run.folder / "output", 0)
+            spool = self.run.folder / "output"
+            if spool.stat().st_size > MUCH_OUTPUT:  # It may fill the disk that the store is on.
+                os.truncate(spool, 0)
         finally:
             self._send.close()
             self._unsent.close()
             self.ended = True
             self.changed.fire()
 
-    async def _lines(self) -> AsyncIterator[list[tuple[int, bytes | None]]]:
+    async def _lines(self) -> AsyncGenerator[list[tuple[int, bytes | None]], None]:
         """Whole lines with their sizes, as they come. One that is too long is None."""
-        pieces: list[bytes] = []
-        size = 0
+        line, size = io.BytesIO(), 0  # It grows in place, and gives its bytes up without a copy.
         async for chunk in self.run.output():
-            *ends, rest = chunk.split(b"\n")
             lines = []
-            for end in ends:
-                size += len(end) + 1
-                lines.append((size, b"".join([*pieces, end]) if size <= MAX_LINE else None))
-                pieces, size = [], 0
-            size += len(rest)
-            pieces = [*pieces, rest] if size <= MAX_LINE else []
+            for piece in io.BytesIO(chunk):
+                size += len(piece)
+                if size <= MAX_LINE:
+                    line.write(piece.removesuffix(b"\n"))
+                if piece.endswith(b"\n"):
+                    lines.append((size, line.getvalue() if size <= MAX_LINE else None))
+                    line, size = io.BytesIO(), 0
             yield lines
-        if any(pieces):
-            yield [(size, b"".join(pieces))]
+        if 0 < size <= MAX_LINE:
+            yield [(size, line.getvalue())]
 
     def _decode(self, line: bytes | None) -> None:
         try:

@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from longrein.api.command import Command, Invocation
+from longrein.api.command import Invocation
 from longrein.api.events import Plan
 from longrein.api.messages import Button, Call, Keyboard, Message
 from longrein.api.work import Request, Turn
+from longrein.bridge.buttons import ButtonTarget
 from longrein.bridge.origin import Origin
 from longrein.bridge.waiting import Signal, persist
 from longrein.core import cards
@@ -28,9 +29,8 @@ class _Record(Struct, frozen=True):
     post: int
 
 
-class Asks(Command):
+class Asks(ButtonTarget):
     id = ":ask"
-    description = ""
 
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
@@ -116,9 +116,6 @@ class Asks(Command):
                 directed = str(self._bridge.router.directives(origin, origin.message.text))
                 return None if directed else Call(self.id, (key,))
         return None
-
-    async def run(self, use: Invocation) -> None:
-        raise NotImplementedError("a card is only ever resumed")
 
     async def resume(self, use: Invocation, *args: str) -> None:
         key, *tapped = args

@@ -19,12 +19,13 @@ from longrein.api.work import Context, Conversation
 from longrein.bridge.asks import Asks
 from longrein.bridge.choices import Choices
 from longrein.bridge.dispatch import Dispatch
+from longrein.bridge.door import Door
 from longrein.bridge.expectations import Expectations
 from longrein.bridge.history import History
 from longrein.bridge.holds import Holds
 from longrein.bridge.hooks import Hooks
 from longrein.bridge.hosts import KEY_PREFIX
-from longrein.bridge.intake import Door, Intake
+from longrein.bridge.intake import Intake
 from longrein.bridge.metrics import Metrics
 from longrein.bridge.outbox import Outbox
 from longrein.bridge.pool import Pool
@@ -32,7 +33,7 @@ from longrein.bridge.projects import Projects
 from longrein.bridge.queue import Queue
 from longrein.bridge.routing import Router
 from longrein.bridge.turn_buttons import TurnButtons
-from longrein.bridge.waiting import Signal
+from longrein.bridge.waiting import Signal, persevere
 from longrein.config.schema import Settings
 from longrein.host.host import Host
 from longrein.host.programs import find_program
@@ -92,7 +93,7 @@ class Bridge:
             self._tasks.start_soon(transport.run, Door(self, name))
             self._tasks.start_soon(self.outbox.couriers[name].run)
         self._tasks.start_soon(self._keep_house)
-        self.spawn(self.host.views.recover)
+        self.spawn(persevere, self.host.views.recover)
         self.spawn(self.host.homes.share_logins)
         for problem in self.plugins.problems():
             log.warning("plugin skipped", why=problem)

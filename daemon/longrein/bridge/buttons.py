@@ -4,10 +4,20 @@ import hashlib
 
 import msgspec
 
+from longrein.api.command import Command, Invocation
 from longrein.api.incoming import Tap
 from longrein.api.messages import Button
 from longrein.store.outbox import Post
 from longrein.store.store import Store
+
+
+class ButtonTarget(Command):
+    """What the bridge's own buttons call. Its id begins with a colon, so nobody can type it."""
+
+    description = ""
+
+    async def run(self, use: Invocation) -> None:
+        raise NotImplementedError("a button is only ever resumed")
 
 
 def button_data(post_id: int, button: Button) -> str:

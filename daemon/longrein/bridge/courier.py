@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -74,6 +75,7 @@ class Courier:
         self._renders: dict[int, Callable[[], Rich]] = {}
         self._when_shown: dict[int, Callable[[], None]] = {}
         self._first_tried: dict[int, int] = {}  # the version, for sends that may have arrived
+        self._patient: defaultdict[int, anyio.Lock] = defaultdict(anyio.Lock)  # by chat
         self._changed = Signal()
 
     def resume(self, post: Post) -> None:
@@ -120,6 +122,17 @@ class Courier:
                 pacer.begin(chat, now)
                 return pacer.end(chat, now + 1)  # It has ended by then, or it is being retried.
             await self._changed.wait(at - now)
+
+    async def reserve_in_turn(self, place: Place) -> None:
+        """For what can wait: one such call at a time, after the messages that are due now."""
+        async with self._patient[place.chat]:
+            now = time.monotonic()
+
+            def is_ahead(work: _Work) -> bool:
+                return work.place.chat == place.chat and work.since <= now and not work.held
+
+            await self._changed.until(lambda: not any(map(is_ahead, self._work.values())))
+            await self.reserve(place)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:

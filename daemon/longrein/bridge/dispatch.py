@@ -14,7 +14,7 @@ from longrein.api.errors import UserError
 from longrein.api.incoming import Tap
 from longrein.api.messages import Call, Place
 from longrein.api.transport import FloodWait, TryAgain, Undeliverable
-from longrein.bridge.buttons import pressed
+from longrein.bridge.buttons import ButtonTarget, pressed
 from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
 from longrein.bridge.use.invocation import Use
@@ -34,8 +34,7 @@ class Dispatch:
         self._own: dict[str, Command] = {}
         self._busy: list[Place] = []
 
-    def register(self, command: Command) -> None:
-        """Add the target of the bridge's own buttons. Its id begins with a colon."""
+    def register(self, command: ButtonTarget) -> None:
         self._own[command.id] = command
 
     def idle(self, place: Place) -> bool:

@@ -11,22 +11,19 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec.structs import replace
 
-from longrein.api.engine import Engine
 from longrein.api.errors import UserError
 from longrein.api.events import Completed, Text
-from longrein.api.messages import Keyboard, Message
-from longrein.api.text import Rich, duration, join, paragraphs
+from longrein.api.messages import Message
+from longrein.api.text import duration, join, paragraphs, units
 from longrein.api.turns import Addition
 from longrein.api.work import Outcome, Turn
 from longrein.bridge.agent import Agent
 from longrein.bridge.failures import explain
-from longrein.bridge.holds import UNKNOWN_S, moment
+from longrein.bridge.holds import UNKNOWN_S
 from longrein.bridge.progress import Progress
-from longrein.bridge.turn_buttons import turn_button
+from longrein.bridge.remedies import remedy_for
 from longrein.bridge.waiting import persist
-from longrein.core.split import units
 from longrein.core.view import footer
-from longrein.host.run import Exit
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -36,12 +33,6 @@ _IN_A_THREAD = 8000  # characters of answer; rendering more would hold up other 
 
 def ask_prefix(turn: Turn) -> str:
     return f"turn:{turn.id}:"
-
-
-def crash(engine: Engine, ended: Exit) -> str:
-    said = f"{engine.title} exited with status {ended.status} before it had finished."
-    parts = (ended.reason or said, ended.stderr.strip()[-1500:], "Send a message to go on.")
-    return "\n".join(part for part in parts if part)
 
 
 @dataclass(slots=True)
@@ -65,7 +56,7 @@ class Ending:
         context = end.usage.context is not None and f"{end.usage.context:.1%} context"
         header = join(" · ", (self.outcome, engine, context or None, duration(elapsed_s))).text
         try:
-            remedy = _remedy(self.bridge, self.turn, self.end, self.outcome)
+            remedy = remedy_for(self.bridge, self.turn, self.end, self.outcome)
             messages = await self._messages(header, remedy, await self._settle())
             await persist(partial(self._store, messages, view.answer.whole(), remedy.text.text))
         except Exception as error:
@@ -159,38 +150,3 @@ def _post(bridge: Bridge, turn: Turn, messages: list[Message]) -> int:
     if turn.message and turn.message not in posts:
         bridge.outbox.delete(turn.message)
     return posts[0]
-
-
-def _remedy(bridge: Bridge, turn: Turn, end: Completed, outcome: Outcome) -> Addition:
-    """What went wrong, and buttons for what can be done about it."""
-    engine = turn.conversation.engine
-
-    def offer(text: str, *buttons: tuple[str, ...]) -> Addition:
-        rows: Keyboard = tuple(
-            (turn_button(label, verb, turn, *args, once=True),) for label, verb, *args in buttons
-        )
-        return Addition(join("\n", (text, end.error if end.cause else "")), rows)
-
-    if outcome == "done":
-        return Addition()
-    if outcome == "cancelled":
-        waiting = bridge.queue.waiting.values()
-        more = any(other.conversation.id == turn.conversation.id for other in waiting)
-        return Addition(Rich("" if more else "Stopped. What should it do instead?"))
-    if outcome == "interrupted":
-        return offer("This turn was cut off when longrein stopped.", ("Continue", "continue"))
-    if end.cause == "login":
-        text = f"{engine} is not logged in, or its login has expired."
-        return offer(f"{text} Run `longrein login {engine}`, then tap Retry.", ("Retry", "retry"))
-    if end.cause == "session":
-        text = f"{engine} no longer has this conversation."
-        return offer(text, ("Run it in a new conversation", "fresh"))
-    if end.cause == "limit" and end.resets_at:
-        others = [info.id for info in bridge.engines() if info.id != engine and not info.problem]
-        return offer(
-            f"{engine} has reached its usage limit. Its turns wait until {moment(end.resets_at)}.",
-            ("Continue then", "continue"),
-            *((f"Continue on {other}", "switch", other) for other in others),
-        )
-    retry = [("Retry", "retry")] if turn.request.text else []
-    return offer(end.error[-3000:] or f"{engine} failed without saying why.", *retry)

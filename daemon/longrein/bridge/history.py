@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-import shlex
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import anyio
 from msgspec.structs import replace
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 ATTACHED = "the conversation is open in a terminal"
-_ATTACH = re.compile(r"longrein +attach +(?:\S+ +){0,2}--session +([\w-]{4,})", re.IGNORECASE)
+_REMEMBERED = 200
 _WRITTEN_WITHIN_S = (0.0, 0.3, 2.0)  # An engine writes a turn's last lines after it has answered.
 _PARTED = (
     "This conversation went on both here and in a terminal. The {newer} is newer and stands;"
@@ -38,39 +36,9 @@ class History:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self.catalogue = Catalogue(bridge)
-        self._crossings: dict[tuple[str, str, str], Crossing] = {}
-        self._busy: defaultdict[Crossing, anyio.Lock] = defaultdict(
-            partial(anyio.Lock, fast_acquire=True)
-        )
+        self._crossings = WeakValueDictionary[tuple[str, str, str], Crossing]()
+        self._recent: deque[Crossing] = deque(maxlen=_REMEMBERED)  # others last while in use
         self._complained: set[str] = set()
-
-    def resume_line(self, conversation: Conversation) -> str | None:
-        """What opens the conversation in a terminal."""
-        token, context = conversation.token, conversation.context
-        if not token or conversation.fork_at:
-            return None
-        engine = self._bridge.engine(conversation.engine)
-        bare = self._bridge.projects.get(context.project).sandbox.bare
-        if bare or engine.state.transcripts or not engine.state.terminal_args:
-            return engine.resume_line(token)
-        branch = [f"@{context.branch}"] if context.branch else []
-        return shlex.join(["longrein", "attach", context.project, *branch, "--session", token])
-
-    def read_resume_line(self, program: str, line: str) -> tuple[str, str] | None:
-        """The engine and token, if `line` is a resume line. `program` is its first word."""
-        engines, conversations = self._bridge.plugins.engines, self._bridge.store.conversations
-        if program in engines:
-            token = engines[program].parse_resume(line)
-            return (program, token) if token else None
-        if not (found := _ATTACH.fullmatch(line)):
-            return None
-        for engine in engines:
-            if conversations.resumed_by(engine, found[1]):
-                return engine, found[1]
-        raise UserError(
-            f"longrein has no record of the conversation {found[1]}.",
-            hint="Pick one with /resume, or send the prompt on its own.",
-        )
 
     async def said(self, conversation: Conversation) -> list[Said]:
         shelf, token = self.catalogue.shelf(conversation.engine), conversation.token
@@ -101,7 +69,7 @@ class History:
         crossing = self._crossing(conversation)
         if not crossing or crossing.terminal_is_unchanged():
             return []
-        async with self._busy[crossing]:
+        async with crossing.busy:
             found = await crossing.compare()
             if found.terminal_size or found.ahead == "terminal":
                 self._check_project(conversation)
@@ -126,7 +94,7 @@ class History:
     async def copy_out(self, conversation: Conversation, place: Place | None) -> None:
         if not (crossing := self._crossing(conversation)):
             return
-        async with self._busy[crossing]:
+        async with crossing.busy:
             found = await crossing.compare()
             if found.ahead == "sandbox":
                 if found.terminal_size:
@@ -196,7 +164,8 @@ class History:
         if conversation.token and key not in self._crossings:
             terminal, sandbox = self.catalogue.shelf(key[0]), self._shelf(conversation)
             if terminal and sandbox and sandbox is not terminal:
-                self._crossings[key] = Crossing(terminal, sandbox, *key[1:])
+                self._recent.append(Crossing(terminal, sandbox, *key[1:]))
+                self._crossings[key] = self._recent[-1]
         return self._crossings.get(key)
 
     async def _dismiss(self, conversation: Conversation) -> None:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
 from msgspec.structs import replace
 
-from longrein.api.incoming import Incoming, Tap
+from longrein.api.incoming import Incoming
 from longrein.api.messages import Place
 from longrein.api.text import shorten
 from longrein.bridge.failures import explain
@@ -241,50 +241,3 @@ class Intake:
     def _is_command(self, place: Place, text: str) -> bool:
         found = leading_command(text, self._bot(place))
         return bool(found and found[0] in self._bridge.plugins.commands)
-
-
-class Door:
-    """The `Inbox` that one transport is given."""
-
-    def __init__(self, bridge: Bridge, transport: str) -> None:
-        self._bridge, self._transport = bridge, transport
-        self._cursors = bridge.store.space(f"cursors:{transport}")
-
-    def accept(self, messages: Sequence[Incoming], cursors: Mapping[str, int]) -> None:
-        store, name = self._bridge.store, self._bridge.transports[self._transport].name
-        with store.transaction():
-            if name != store.space("names").get(self._transport, ""):
-                store.space("names").set(self._transport, name)
-            for message in messages:
-                self._bridge.intake.accept(message)
-            for name, cursor in cursors.items():
-                self._cursors.set(name, cursor)
-
-    def cursors(self) -> dict[str, int]:
-        return self._cursors.items()
-
-    def tap(self, tap: Tap) -> None:
-        self.reopened(tap.place)
-        self._bridge.spawn(self._bridge.dispatch.tapped, tap)
-
-    def connected(self, up: bool) -> None:
-        self._bridge.report(self._transport, up=up)
-
-    def menu(self) -> list[tuple[str, str]]:
-        bridge = self._bridge
-        engines = [(e.id, f"Talk to {e.id}") for e in bridge.engines() if not e.problem]
-        projects = [(alias, f"Work in {alias}") for alias in bridge.projects.all()]
-        return bridge.dispatch.menu() + engines + projects
-
-    def reopened(self, place: Place) -> None:
-        self._bridge.outbox.couriers[self._transport].reopen(place)
-
-    def idle(self, place: Place) -> bool:
-        bridge = self._bridge
-        parts = (
-            bridge.intake,
-            bridge.dispatch,
-            bridge.queue,
-            bridge.outbox.couriers[self._transport],
-        )
-        return all(part.idle(place) for part in parts)

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from longrein.api.command import Command, Invocation
+from longrein.api.command import Invocation
 from longrein.api.incoming import Incoming
 from longrein.api.messages import Button, Call, Keyboard, Message
 from longrein.api.text import Rich, duration, shorten
 from longrein.api.work import Context
+from longrein.bridge.buttons import ButtonTarget
 from longrein.bridge.origin import Origin
 from longrein.core import pieces
 
@@ -22,9 +23,8 @@ if TYPE_CHECKING:
 _OFFERED = 20  # projects
 
 
-class Kept(Command):
+class Kept(ButtonTarget):
     id = ":kept"
-    description = ""
 
     def __init__(self, bridge: Bridge) -> None:
         self._bridge, self._store = bridge, bridge.store
@@ -75,9 +75,6 @@ class Kept(Command):
                 self._asked.set(key, pieces.merge(pieces.edited(kept, edit), key))
                 return True
         return False
-
-    async def run(self, use: Invocation) -> None:
-        raise NotImplementedError("a button is only ever resumed")
 
     async def resume(self, use: Invocation, *args: str) -> None:
         verb, key, *rest = args

@@ -3,6 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,15 +11,17 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from longrein.api.messages import Document, Message, Place
-from longrein.api.text import Rich, rich
+from longrein.api.text import Rich, lines, rich, styled
 from longrein.api.transport import Limits, Transport
 from longrein.bridge.courier import Courier
 from longrein.bridge.metrics import Metrics
 from longrein.core.split import head, split
 from longrein.core.view import MAX_PARTS
+from longrein.store.database import StoreUnwritable
 from longrein.store.store import Store
 
 _CAPTION = 1024
+_CUT_OFF = "This was cut off when longrein stopped:"
 
 
 class Outbox:
@@ -30,6 +33,11 @@ class Outbox:
         for post in store.outbox.unfinished():
             if courier := self.couriers.get(post.place.transport):
                 courier.resume(post)
+        for post in store.outbox.stand_ins():
+            if post.place.transport in transports:
+                text = lines(_CUT_OFF, styled("strike", post.message.text))
+                with suppress(StoreUnwritable):  # The next start says it.
+                    self.revise(post.id, replace(post.message, text=text))
 
     def limits(self, place: Place) -> Limits:
         return self.couriers[place.transport].transport.limits

@@ -15,6 +15,7 @@ from longrein.api.messages import Message
 from longrein.api.text import Rich, duration
 from longrein.api.transport import Limits
 from longrein.api.work import Turn
+from longrein.bridge.resume_lines import resume_line
 from longrein.bridge.turn_buttons import turn_button
 from longrein.core.answer import MAX_ANSWER
 from longrein.core.view import TurnView, footer
@@ -92,7 +93,7 @@ class Progress:
         bridge, conversation, line = self._bridge, self._turn().conversation, None
         if bridge.settings.now.telegram.show_resume_line:
             with suppress(UserError):
-                line = bridge.history.resume_line(conversation)
+                line = resume_line(bridge, conversation)
         return footer(conversation.context, line)
 
     async def watch(self) -> None:

@@ -1,9 +1,9 @@
 """The projects: those in the config, and folders picked in a chat."""
 
-import re
 from pathlib import Path
 
 from longrein.api.work import Context
+from longrein.config.load import alias_for
 from longrein.config.schema import Project, Settings
 from longrein.core.directives import unknown_project
 from longrein.host.worktrees import Worktree, locate
@@ -48,7 +48,7 @@ class Projects:
         for alias, project in projects.items():
             if project.path == str(folder):
                 return alias
-        stem = re.sub(r"[^a-z0-9_-]+", "-", folder.name.lower()).strip("-")[:28] or "project"
+        stem = alias_for(folder.name)[:28] or "project"
         alias, number = stem, 1
         while alias in projects or alias in self._taken:
             number += 1

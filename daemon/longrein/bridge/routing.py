@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from longrein.api.work import Context, Conversation
 from longrein.bridge import topics
 from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
+from longrein.bridge.resume_lines import read_resume_line
 from longrein.core import directives
 from longrein.core.directives import Directives, Names
 from longrein.core.view import read_footer
@@ -72,7 +74,7 @@ class Router:
 
     def route(self, origin: Origin, text: str) -> Route:
         """Call it inside a transaction: it may begin a conversation."""
-        text, resume = directives.take_resume(text, self._bridge.history.read_resume_line)
+        text, resume = directives.take_resume(text, partial(read_resume_line, self._bridge))
         named = self.directives(origin, text)
         if resume:
             if not (conversation := self._conversations.resumed_by(*resume)):
@@ -214,7 +216,7 @@ class Router:
         """For a message of ours that is older than anything the store still holds."""
         if not (footer := read_footer(text)):
             return None
-        _, resume = directives.take_resume(footer[1], self._bridge.history.read_resume_line)
+        _, resume = directives.take_resume(footer[1], partial(read_resume_line, self._bridge))
         return self.begin(Origin(place, 0), footer[0], *(resume or ()))
 
 

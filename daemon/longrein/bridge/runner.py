@@ -27,9 +27,10 @@ from longrein.api.events import (
 from longrein.api.inputs import Answer, Interrupt, Prompt, Steer
 from longrein.api.work import Outcome, Turn
 from longrein.bridge.agent import Agent
-from longrein.bridge.ending import Ending, ask_prefix, crash
+from longrein.bridge.ending import Ending, ask_prefix
 from longrein.bridge.failures import explain
 from longrein.bridge.progress import Progress, opening
+from longrein.bridge.remedies import crash
 from longrein.bridge.waiting import persist
 from longrein.core.cards import Card
 

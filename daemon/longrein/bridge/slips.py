@@ -7,25 +7,25 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from longrein.api.command import Command, Invocation
+from longrein.api.command import Invocation
 from longrein.api.incoming import Incoming
 from longrein.api.messages import Button, Call, Message
 from longrein.api.text import Rich
 from longrein.api.work import Context, Conversation, Request
+from longrein.bridge.buttons import ButtonTarget
 from longrein.bridge.origin import Origin
 from longrein.core import pieces
 from longrein.core.slips import meant
-from longrein.host.branch_names import branch_names
+from longrein.host.git import branch_names
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
 
-class Slips(Command):
+class Slips(ButtonTarget):
     """The request waits in the card's buttons; with files or forwards, the whole message does."""
 
     id = ":slip"
-    description = ""
 
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
@@ -56,9 +56,6 @@ class Slips(Command):
         text = Rich(f"{context.project} has no @{name}, but it has @{known}.")
         self._bridge.outbox.post(request.place, Message(text, buttons), reply_to=request.reply_to)
         return True
-
-    async def run(self, use: Invocation) -> None:
-        raise NotImplementedError("a button is only ever resumed")
 
     async def resume(self, use: Invocation, *args: str) -> None:
         bridge, (branch, project, engine, stored) = self._bridge, args

@@ -16,7 +16,10 @@ async def create(bridge: Bridge, place: Place, title: str) -> Place:
 
 
 async def rename(bridge: Bridge, place: Place, title: str) -> None:
-    await (await _paced(bridge, place)).edit_topic(place, title=title)
+    """A name matters less than the group's messages."""
+    courier = bridge.outbox.couriers[place.transport]
+    await courier.reserve_in_turn(place)
+    await courier.transport.edit_topic(place, title=title)
 
 
 async def set_closed(bridge: Bridge, place: Place, *, closed: bool) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from longrein.api.command import Command, Invocation
+from longrein.api.command import Invocation
 from longrein.api.messages import Button, Call
 from longrein.api.work import Conversation, Turn
+from longrein.bridge.buttons import ButtonTarget
 from longrein.bridge.origin import Origin
 
 if TYPE_CHECKING:
@@ -22,15 +23,11 @@ def turn_button(label: str, verb: str, turn: Turn, *args: str, once: bool = Fals
     return Button(label, Call(TurnButtons.id, (verb, str(turn.id), *args)), once)
 
 
-class TurnButtons(Command):
+class TurnButtons(ButtonTarget):
     id = ":turn"
-    description = ""
 
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
-
-    async def run(self, use: Invocation) -> None:
-        raise NotImplementedError("a button is only ever resumed")
 
     async def resume(self, use: Invocation, *args: str) -> None:
         bridge, queue = self._bridge, self._bridge.queue

@@ -1,7 +1,7 @@
 """Waiting for a change, and for room on the disk."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import anyio
@@ -37,9 +37,18 @@ class Signal:
 
 async def persist(write: Callable[[], Value]) -> Value:
     """Repeat a write until the disk takes it."""
+
+    async def step() -> Value:
+        return write()
+
+    return await persevere(step)
+
+
+async def persevere(step: Callable[[], Awaitable[Value]]) -> Value:
+    """Repeat a step until there is room on the disk for it."""
     while True:
         try:
-            return write()
+            return await step()
         except (StoreUnwritable, OSError) as error:
             if isinstance(error, OSError) and not is_disk_full(error):
                 raise

@@ -11,7 +11,7 @@ from longrein.app.names import plugins_of
 from longrein.cli.options import with_paths
 from longrein.config.edit import update
 from longrein.config.keys import Keys
-from longrein.config.load import ALIAS, ALIAS_HINT, load
+from longrein.config.load import ALIAS, ALIAS_HINT, alias_for, load
 from longrein.config.paths import Paths
 
 
@@ -40,7 +40,7 @@ def add_project(
         )
     if not alias:
         named = (name for name, project in config.projects.items() if project.path == str(root))
-        alias = next(named, re.sub(r"[^a-z0-9_-]+", "-", root.name.lower()).strip("-")[:32])
+        alias = next(named, alias_for(root.name))
         alias = click.prompt("Its name in the chat", alias or None) if ask else alias
     alias, plugins = alias.strip().removeprefix("/").lower(), plugins_of(config)
     if not ALIAS.fullmatch(alias):

@@ -1,4 +1,4 @@
-"""`longrein login`, and what `setup` and `doctor` need of it."""
+"""`longrein login`."""
 
 import re
 import sys
@@ -7,6 +7,7 @@ import click
 
 from longrein.api.engine import Engine
 from longrein.api.errors import UserError
+from longrein.app.names import plugins_of
 from longrein.cli.options import with_paths
 from longrein.config.engine import EngineSettings
 from longrein.config.load import load
@@ -14,12 +15,6 @@ from longrein.config.paths import Paths
 from longrein.host.interactive import run_login
 from longrein.host.logins import Logins, inherited
 from longrein.host.programs import find_program
-from longrein.plugins.registry import Plugins
-
-
-def logged_in(paths: Paths, engine: Engine, settings: EngineSettings) -> str | None:
-    """Where the engine's login comes from, in words. None if it has none."""
-    return Logins(paths).source(engine, settings)
 
 
 def log_in(
@@ -89,7 +84,7 @@ def command(
 ) -> None:
     """Log an engine in, apart from your terminal's own login."""
     config = load(paths.config)
-    engines = Plugins(config.plugins.get("enabled", ())).engines
+    engines = plugins_of(config).engines
     if engine_id.lower() not in engines:
         raise UserError(
             f"No engine is named {engine_id}.", hint=f"There are: {', '.join(engines)}."

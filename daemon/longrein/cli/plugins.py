@@ -11,10 +11,11 @@ from longrein.config.paths import Paths
 @click.option("--load", is_flag=True, help="Import each one, and show what fails.")
 def command(paths: Paths, load: bool) -> None:
     """List the engines, commands, transports and hooks that are installed."""
+    from longrein.app.names import plugins_of
     from longrein.config.load import load as load_config
-    from longrein.plugins.registry import KINDS, Plugins
+    from longrein.plugins.registry import KINDS
 
-    plugins = Plugins(load_config(paths.config).plugins.get("enabled", ()))
+    plugins = plugins_of(load_config(paths.config))
     broken = False
     for kind in KINDS:
         click.echo(f"{kind}:")

@@ -139,9 +139,10 @@ def _engine(paths: Paths, chosen: str | None, *, asks: bool) -> None:
 
 
 def _logged_in(paths: Paths, engine: Engine, settings: EngineSettings, *, asks: bool) -> bool:
-    from longrein.cli.login import log_in, logged_in
+    from longrein.cli.login import log_in
+    from longrein.host.logins import Logins
 
-    source = logged_in(paths, engine, settings)
+    source = Logins(paths).source(engine, settings)
     if source and source.endswith("in the environment"):
         click.echo(f"{engine.title} has {source}, but a service would not.")
     elif source:
@@ -178,8 +179,9 @@ def _project(paths: Paths, folder: Path | None, *, asks: bool) -> None:
 
 def _service(paths: Paths, wanted: bool | None, *, asks: bool) -> None:
     from longrein.cli.service import install
+    from longrein.host.units import systemd_runs
 
-    if wanted is None and asks and Path("/run/systemd/system").is_dir():
+    if wanted is None and asks and systemd_runs():
         wanted = click.confirm("Run longrein as a systemd service, now and at each boot?", True)
     if not wanted:
         return click.echo("Skipped. To install it: longrein service install")

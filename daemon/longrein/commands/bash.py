@@ -9,10 +9,10 @@ from longrein.api.errors import UserError
 from longrein.api.messages import Button, Call, Place
 from longrein.api.text import Rich, code, count, duration, lines, pre, shorten
 from longrein.api.work import Context
+from longrein.commands.common import as_shown, current_context
 
 MAX_OUTPUT = 20 * 2**20  # bytes; a command that prints more is stopped
 _SHOWN = 3000  # bytes; with more, the whole output also comes as a file
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _running: dict[int, tuple[Place, int, anyio.CancelScope]] = {}  # by message: where, whose
 
 
@@ -38,11 +38,9 @@ class Bash(Command):
     slow = True
 
     async def run(self, use: Invocation) -> None:
-        context = use.scope.context()
         if not use.args:
             raise UserError("Usage: /bash <command>", hint="For example: /bash git status")
-        if not context:
-            raise UserError("No project is chosen here.", hint="Pick one with /projects.")
+        context = current_context(use)
         script, output = _unfenced(use.args), bytearray()
         stop = ((Button("Stop", Call(self.id)),),)
         progress = use.chat.send(_view("running", script, output, context), stop, silent=True)
@@ -91,11 +89,8 @@ def _unfenced(text: str) -> str:
 
 
 def _view(state: str, script: str, output: bytearray, context: Context) -> Rich:
-    text = _ESCAPES.sub("", output[-_SHOWN:].decode(errors="replace"))
-    # A progress bar redraws its line after a carriage return.
-    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")).rstrip()
     return lines(
         f"{state} · " + code(f"$ {shorten(script, 200)}"),
-        pre("…" * (len(output) > _SHOWN) + text),
+        pre("…" * (len(output) > _SHOWN) + as_shown(output[-_SHOWN:])),
         code(f"ctx: {context}"),
     )

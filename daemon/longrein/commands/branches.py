@@ -1,14 +1,24 @@
 """/branches: a project's worktrees, and their removal."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from longrein.api.command import Command, Invocation
 from longrein.api.errors import UserError
-from longrein.api.messages import Button
-from longrein.api.text import bold, count, join, lines
+from longrein.api.messages import Button, Keyboard
+from longrein.api.text import Rich, bold, count, join, lines
 from longrein.api.work import Context
 from longrein.commands.git import figures, landing, remote, removal
-from longrein.commands.git.shared import aim_only, busy, button, context_of, existing, label, turner
+from longrein.commands.git.shared import (
+    Card,
+    aim_only,
+    busy,
+    button,
+    context_of,
+    existing,
+    label,
+    turner,
+)
 
 PAGE = 8
 _PRUNED_AT_ONCE = 30  # as many as a message can name
@@ -24,18 +34,21 @@ class Branches(Command):
         project = Context(context.project)
         existing(use, project)
         worktrees, stale = use.jobs.git.worktrees(project.project), ""
+        show: Callable[[Rich, Keyboard], object] = use.chat.send
+        if len(worktrees) > PAGE:  # Measuring them takes seconds.
+            show = use.chat.send(*self._list(use, project, 0, measuring=True)).edit
         if worktrees and await remote.has_origin(use, project):
             stale = await remote.fetch(use, project, (await landing.survey(use, project)).base)
             for worktree in worktrees:
                 with suppress(UserError):  # Without gh, a branch is merged only if git says so.
                     await remote.pull_request(use, worktree)
         await figures.measure_all(use, worktrees)
-        self._list(use, project, 0, stale)
+        show(*self._list(use, project, 0, stale))
 
     async def resume(self, use: Invocation, *args: str) -> None:
         verb, context, rest = args[0], context_of(args[1]), args[2:]
         if verb == "list":
-            self._list(use, context, int(rest[0]))
+            use.chat.show(*self._list(use, context, int(rest[0])))
         elif verb == "prune":
             said = []
             for worktree in (Context(context.project, branch) for branch in rest):
@@ -47,11 +60,20 @@ class Branches(Command):
             agreed, keep = "".join(rest), verb == "shelve"
             use.chat.show(*await removal.remove(use, context, agreed=agreed, keep_branch=keep))
 
-    def _list(self, use: Invocation, project: Context, page: int, note: str = "") -> None:
+    def _list(
+        self,
+        use: Invocation,
+        project: Context,
+        page: int,
+        note: str = "",
+        *,
+        measuring: bool = False,
+    ) -> Card:
         found = {c: figures.stored(use, c) for c in use.jobs.git.worktrees(project.project)}
         if not found:
-            use.chat.show(f"{project} has no worktrees. A prompt that begins with @name makes one.")
-            return
+            return Rich(
+                f"{project} has no worktrees. A prompt that begins with @name makes one."
+            ), ()
         spent = [c for c, known in found.items() if known and known.spent and not busy(use, c)]
         pages = -(-len(found) // PAGE)
         page = min(page, pages - 1)
@@ -64,16 +86,17 @@ class Branches(Command):
             for c in shown
         ]
         rows.append(turner(self.id, ("list", str(project)), page, pages))
-        names = [context.branch or "" for context in spent[:_PRUNED_AT_ONCE]]
+        names = [context.branch or "" for context in spent[:_PRUNED_AT_ONCE] if not measuring]
+        unknown = "" if measuring else "unreadable"
         if names:
             prune = f"Prune {len(names)} merged"
             rows.append((button(prune, self.id, "prune", project, *names, once=True),))
         text = lines(
             bold(f"{project} · {count(len(found), 'worktree')}"),
-            *(join(" · ", (f"@{c.branch}", str(found[c] or "unreadable"))) for c in shown),
+            *(join(" · ", (f"@{c.branch}", str(found[c] or unknown))) for c in shown),
             f"\nMerged, with nothing else in them: {', '.join(label(n, 60) for n in names)}"
             if names
             else None,
-            note,
+            "Measuring them again…" if measuring else note,
         )
-        use.chat.show(text, tuple(row for row in rows if row))
+        return text, tuple(row for row in rows if row)

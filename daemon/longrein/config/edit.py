@@ -20,7 +20,7 @@ def update(
     path: Path, values: Mapping[Keys, object], verify: Callable[[Config], object] | None = None
 ) -> None:
     """Set each key, or remove it if its value is None. The file changes only if that is valid."""
-    with _locked(path.resolve().parent):
+    with locked(path.resolve().parent):
         text = _edited(read(path), path, values)
         if re.search("[\ud800-\udfff]", text):
             raise SetupError("That is not UTF-8 text.", hint="The config holds nothing else.")
@@ -102,8 +102,8 @@ def write_private(path: Path, text: str) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Two edits at once would lose one."""
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder's files: two edits at once would lose one."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY)
     try:

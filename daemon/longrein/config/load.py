@@ -19,6 +19,11 @@ ALIAS = re.compile(r"[a-z0-9_][a-z0-9_-]{0,31}")
 ALIAS_HINT = "Use up to 32 letters, digits, _ and -, and each name once."
 
 
+def alias_for(name: str) -> str:
+    """A folder's name, with only what an alias may hold. Nothing may be left."""
+    return re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:32]
+
+
 def load(path: Path) -> Config:
     """The config in a file. One that does not exist is empty."""
     config = check(read(path), path)

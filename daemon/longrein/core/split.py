@@ -5,11 +5,6 @@ from collections.abc import Iterator
 from longrein.api.text import Entity, Rich
 
 
-def units(text: str) -> int:
-    """Length in UTF-16 code units, which is what Telegram counts."""
-    return len(text.encode("utf-16-le")) // 2
-
-
 def split(whole: Rich, limit: int, max_entities: int) -> Iterator[Rich]:
     """Parts of at most `limit` units, cut at the end of a block, a line or a word."""
     text = whole.text

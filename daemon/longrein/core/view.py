@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from longrein.api.events import Action, Text
-from longrein.api.text import Rich, code, count, duration, join, lines, paragraphs, shorten
+from longrein.api.text import Rich, code, count, duration, join, lines, paragraphs, shorten, units
 from longrein.api.transport import Limits
 from longrein.api.work import Context
 from longrein.core import markdown
 from longrein.core.answer import AnswerText
-from longrein.core.split import head, split, tail, units
+from longrein.core.split import head, split, tail
 
 SHOWN_ACTIONS = 5
 MAX_PARTS = 10

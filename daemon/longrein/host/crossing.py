@@ -15,9 +15,9 @@ from typing import BinaryIO, Literal
 import anyio
 
 from longrein.api.errors import UserError
-from longrein.host.personal import stamp
 from longrein.host.shelf import Shelf, began_in, lines_of
 from longrein.host.spawn import Job, Spawner
+from longrein.host.stamps import Stamp, stamp
 
 LARGEST = 2**30
 _STEP = 8 * 2**20
@@ -49,7 +49,8 @@ class Crossing:
     def __init__(self, terminal: Shelf, sandbox: Shelf, token: str, directory: str) -> None:
         self._terminal, self._sandbox = terminal, sandbox
         self._token, self._directory = token, directory
-        self._known: tuple[str, tuple[int, int] | None] | None = None
+        self.busy = anyio.Lock(fast_acquire=True)  # from a comparison until its copy is made
+        self._known: tuple[str, Stamp] | None = None
 
     def terminal_is_unchanged(self) -> bool:
         """Since it was last found to hold nothing new."""
@@ -91,7 +92,7 @@ class Crossing:
                         hint="Until that is mended, open the conversation with `longrein attach`.",
                     )
                 size = keep = keep + len(data)
-        if (now := stamp(target)) and now[0] == size:
+        if (now := stamp(target)) and now[1] == size:
             self._known = found.terminal, now
 
     def _outside(self, path: str) -> Path:
@@ -117,13 +118,14 @@ class Crossing:
                 began = began_in(kind, ours) or ""
                 honest = placed and PurePath(began).is_relative_to(self._directory)
                 return Comparison("sandbox" if honest else None, inside, inside)
+            as_read = stamp(theirs.fileno())
             mine, other = os.fstat(ours.fileno()), os.fstat(theirs.fileno())
             shared = _shared(ours, theirs)
             ahead: Literal["terminal", "sandbox"] | None
             parted = False
             if shared == other.st_size:
                 ahead = "sandbox" if mine.st_size > shared else None
-                self._known = outside, (other.st_size, other.st_mtime_ns)
+                self._known = outside, as_read
             elif shared == mine.st_size or not self._speaks(ours, shared):
                 ahead = "terminal"  # An engine adds bookkeeping of its own as it exits.
             elif not self._speaks(theirs, shared):
@@ -145,12 +147,12 @@ class Crossing:
             with ours, home.replace(_aside(str(at))) as kept:
                 shutil.copyfileobj(ours, kept)
         if theirs := self._terminal.open(found.terminal):
-            status = os.fstat(theirs.fileno())
+            as_read, status = stamp(theirs.fileno()), os.fstat(theirs.fileno())
             with theirs, home.replace(at) as copy:
                 shutil.copyfileobj(theirs, copy)
                 copy.flush()
                 os.utime(copy.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
-            self._known = found.terminal, (status.st_size, status.st_mtime_ns)
+            self._known = found.terminal, as_read
 
 
 def _aside(path: str) -> str:

@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from longrein.api.errors import UserError
+from longrein.host.stamps import Stamp, stamp
 
 Config = list[tuple[str, str]]
-Stamp = tuple[int, int, int] | None
 
 # Nothing may lead git to a command in the checkout, or leave a process behind.
 INERT: Config = [
@@ -116,20 +116,17 @@ def checkout_at(path: Path) -> Checkout | None:
     return Checkout(path, gitdir.resolve(), (gitdir / read(gitdir / "commondir")).resolve())
 
 
+def branch_names(root: Path, under: str) -> set[str]:
+    """Those under `refs/heads` or `refs/remotes/origin`, if `root` is a repository."""
+    return checkout.branches(under) if (checkout := checkout_at(root)) else set()
+
+
 def read(path: Path) -> str:
     """One of git's small files, or nothing."""
     with suppress(OSError):
         if path.is_file():
             return os.fsdecode(path.read_bytes()).rstrip("\n")
     return ""
-
-
-def stamp(path: Path | str) -> Stamp:
-    """Differs once the file has been written or replaced."""
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_size, status.st_ctime_ns
-    return None
 
 
 def config_variables(config: Config) -> dict[str, str]:

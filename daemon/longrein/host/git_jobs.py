@@ -1,14 +1,18 @@
 """The two ways in which the daemon runs git on a repository, and the config that applies."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+
+import anyio
 
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
-from longrein.host.git import INERT, Checkout, Config, Stamp, checkout_at, config_variables, stamp
+from longrein.host.git import INERT, Checkout, Config, checkout_at, config_variables
 from longrein.host.sandbox import Sandboxes, read_only, writable
 from longrein.host.spawn import Job, Spawner
+from longrein.host.stamps import Stamp, stamp
 
 _FOR_THE_CLERK = ("user.name", "user.email", "core.autocrlf", "core.eol")
 
@@ -16,7 +20,8 @@ _FOR_THE_CLERK = ("user.name", "user.email", "core.autocrlf", "core.eol")
 class Git:
     def __init__(self, spawner: Spawner, sandboxes: Sandboxes) -> None:
         self._spawner, self._sandboxes = spawner, sandboxes
-        self._configs: dict[Path, tuple[dict[Path, Stamp], Config]] = {}
+        self._configs: dict[Path, tuple[dict[str, Stamp], Config]] = {}
+        self._reading: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def trusted(
         self,
@@ -60,15 +65,32 @@ class Git:
 
     async def config(self, folder: Path) -> Config:
         """The person's git config as it applies in `folder`, kept until a file of it changes."""
-        files, config = self._configs.get(folder, ({}, []))
-        if files and all(stamp(file) == was for file, was in files.items()):
-            return config
+        return (await self.sourced_config(folder))[1]
+
+    async def sourced_config(self, folder: Path) -> tuple[Collection[str], Config]:
+        """With the files that git would read there, some of which may not exist."""
+        if not self._is_current(folder):
+            async with self._reading[folder]:
+                if not self._is_current(folder):
+                    self._configs[folder] = await self._read_config(folder)
+        return self._configs[folder]
+
+    async def ignore_file(self, folder: Path) -> Path:
+        """The person's own list of files to ignore, which need not exist."""
+        config = dict(await self.config(folder))
+        return folder / config.get("core.excludesfile", self._xdg() / "ignore")
+
+    def _is_current(self, folder: Path) -> bool:
+        files, _ = self._configs.get(folder, ({}, []))
+        return bool(files) and all(stamp(file) == was for file, was in files.items())
+
+    async def _read_config(self, folder: Path) -> tuple[dict[str, Stamp], Config]:
         checkout = checkout_at(folder)
         own = checkout.common / "config" if checkout else folder / ".git/config"
         named = (self._spawner.environment.get(f"GIT_CONFIG_{x}") for x in ("GLOBAL", "SYSTEM"))
         usual = [self._expand("~/.gitconfig"), self._xdg() / "config", own]
         usual += map(Path, filter(None, named))
-        files = {file: stamp(file) for file in usual}
+        files = {str(file): stamp(file) for file in usual}
         argv = ["git", "config", "--list", "-z", "--show-origin"]
         result = await self._spawner.call(Job(argv, None, self._variables(checkout)))
         if result.status:
@@ -79,25 +101,14 @@ class Git:
         for origin, entry in zip(words[::2], words[1::2], strict=False):
             if origin.startswith("file:"):
                 file, (key, has_value, value) = Path(origin[5:]), entry.partition("\n")
-                files.setdefault(file, stamp(file))
+                files.setdefault(str(file), stamp(file))
                 if key.startswith("include") and key.endswith(".path"):
                     included = file.parent / self._expand(value)
-                    files.setdefault(included, stamp(included))
+                    files.setdefault(str(included), stamp(included))
                 elif key in ("core.hookspath", "core.excludesfile", "init.templatedir"):
                     value = str(self._expand(value))
                 config.append((key, value if has_value else "true"))
-        self._configs[folder] = files, config
-        return config
-
-    async def config_files(self, folder: Path) -> list[Path]:
-        """Those that git would read in `folder`. Some may not exist."""
-        await self.config(folder)
-        return list(self._configs[folder][0])
-
-    async def ignore_file(self, folder: Path) -> Path:
-        """The person's own list of files to ignore, which need not exist."""
-        config = dict(await self.config(folder))
-        return folder / config.get("core.excludesfile", self._xdg() / "ignore")
+        return files, config
 
     def _variables(self, checkout: Checkout | None) -> dict[str, str]:
         return {

@@ -20,6 +20,7 @@ from longrein.host.beneath import Beneath
 from longrein.host.logins import Logins
 from longrein.host.masks import Masks
 from longrein.host.sandbox import writable
+from longrein.host.stamps import stamp
 
 log = structlog.get_logger()
 _LARGEST_SETTINGS = 8 * 2**20
@@ -60,8 +61,8 @@ class Homes:
     def login(self, engine: Engine) -> dict[str, str]:
         """An agent's variables. They change with its login and with the person's settings."""
         files = (file.path for file in engine.state.settings if not file.writable)
-        stamps = [personal.stamp(self._paths.home / path) for path in files]
-        version = "-".join(str(stamp[1]) for stamp in stamps if stamp)
+        stamps = [stamp(self._paths.home / path) for path in files]
+        version = "-".join(str(found[2]) for found in stamps if found)
         return self._logins.variables(engine) | ({"LONGREIN_SETTINGS": version} if version else {})
 
     def describe(self, project: Project, engines: Iterable[Engine]) -> list[str]:

@@ -1,12 +1,9 @@
 """The machine, as the bridge uses it."""
 
 import os
-import pwd
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
-
-import structlog
 
 from longrein.api.engine import Engine, Launch
 from longrein.api.errors import UserError
@@ -16,20 +13,21 @@ from longrein.config.paths import Paths
 from longrein.config.sandbox import Sandbox, endpoints
 from longrein.config.schema import Project
 from longrein.host import systemd
+from longrein.host.environment import ask_login_shell, clean_path
+from longrein.host.git_jobs import Git
 from longrein.host.homes import Homes, project_key
 from longrein.host.launcher.mounts import split, within
 from longrein.host.launcher.proxy import PORT
 from longrein.host.programs import Program, find_program
 from longrein.host.run import Run, Watcher
 from longrein.host.sandbox import Sandboxes, read_only, writable
-from longrein.host.spawn import MANAGER_HINT, MAX_OUTPUT, Job, Spawner, personal
+from longrein.host.spawn import MANAGER_HINT, MAX_OUTPUT, Job, Spawner
 from longrein.host.systemd import Scope
 from longrein.host.toolchains import toolchains
 from longrein.host.views import Views
-from longrein.host.worktrees import Worktree, Worktrees
+from longrein.host.worktree_maker import WorktreeMaker
+from longrein.host.worktrees import Worktree
 
-log = structlog.get_logger()
-_LOGIN_S = 20
 _BWRAP_HINT = (
     "It needs an up-to-date bubblewrap and unprivileged user namespaces (on Ubuntu, an AppArmor"
     " profile for bwrap): `longrein doctor` says what to change."
@@ -47,8 +45,9 @@ class Host:
         self.spawner = Spawner(paths.state / "runs", on_egress)
         self.sandboxes = Sandboxes(paths)
         self.homes = Homes(paths, self.sandboxes.masks)
-        self.worktrees = Worktrees(self.spawner, self.sandboxes)
-        self.views = Views(paths, self.spawner, self.sandboxes)
+        self.git = Git(self.spawner, self.sandboxes)
+        self.worktrees = WorktreeMaker(self.spawner, self.sandboxes, self.git)
+        self.views = Views(paths, self.spawner, self.sandboxes, self.git)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -76,7 +75,8 @@ class Host:
                 hint=MANAGER_HINT if confined else _BWRAP_HINT,
             )
         if systemd.is_service():
-            await self._log_in()
+            await ask_login_shell(self.spawner, self.paths.home)
+            self._clean_path()
 
     def describe(self, project: Project, engines: Iterable[Engine] = ()) -> list[str]:
         settings, scope = project.sandbox, _scope(project)
@@ -187,24 +187,7 @@ class Host:
         return own + pins + tools + outside + work + inside
 
     def _clean_path(self) -> None:
-        masks, entries = self.sandboxes.masks(), self.environment.get("PATH", os.defpath).split(":")
-        safe = (entry for entry in entries if entry.startswith("/") and masks.is_safe(entry))
-        self.environment["PATH"] = os.environ["PATH"] = ":".join(dict.fromkeys(safe))
-
-    async def _log_in(self) -> None:
-        """A service has no PATH to speak of. nvm and its kind extend it in interactive shells."""
-        shell = pwd.getpwuid(os.getuid()).pw_shell
-        argv = [shell, "-l", "-i", "-c", "printf '\\0\\0'; /usr/bin/env -0"]
-        env = None if self.spawner.uses_units() else self.environment
-        result = await self.spawner.call(Job(argv, None, env, self.paths.home), timeout_s=_LOGIN_S)
-        given = self.environment.get("PATH", os.defpath)
-        entries = os.fsdecode(result.stdout).partition("\0\0")[2].split("\0")[:-1]
-        self.environment.update(personal(dict(entry.partition("=")[::2] for entry in entries)))
-        if not entries:
-            log.warning("the login shell gave no environment", shell=shell, status=result.status)
-        path = (self.environment.get("PATH", ""), given, f"{self.paths.home}/.local/bin")
-        self.environment["PATH"] = ":".join(path)
-        self._clean_path()
+        clean_path(self.environment, self.sandboxes.masks())
 
 
 def _scope(project: Project) -> Scope:

@@ -6,7 +6,6 @@ tokens get from there to the master and on to the others: Pi would run a command
 Links in `lent/` name the homes that have a copy, and those in `keys/` the homes with an API key.
 """
 
-import fcntl
 import os
 import secrets
 from collections.abc import Iterator, Mapping
@@ -18,7 +17,7 @@ import msgspec
 
 from longrein.api.engine import Engine, read_json
 from longrein.api.state import Document, Login
-from longrein.config.edit import write_private
+from longrein.config.edit import locked, write_private
 from longrein.config.engine import EngineSettings
 from longrein.config.paths import Paths
 from longrein.host.beneath import Beneath
@@ -145,15 +144,10 @@ class Logins:
     def _locked(self, engine_id: str) -> Iterator[Path]:
         folder = self.folder / engine_id
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        fd = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX)
+        with locked(folder):
             for loans in ("lent", "keys"):
                 (folder / loans).mkdir(exist_ok=True)
             yield folder / "lent"
-        finally:
-            os.close(fd)
 
 
 def inherited(*names: str | None) -> dict[str, str]:

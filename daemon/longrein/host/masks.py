@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from longrein.api.errors import UserError
@@ -26,11 +27,15 @@ class Masks:
     def __init__(self, paths: Paths, projects: Sequence[str]) -> None:
         self._home, self._state = os.path.realpath(paths.home), os.path.realpath(paths.state)
         self._config, self._projects = os.path.realpath(paths.config), projects
-        ours = (paths.config.parent, os.path.dirname(self._config), self._state, "/etc/longrein")
+        self._config_folder = paths.config.parent
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        ours = (self._config_folder, os.path.dirname(self._config), self._state, "/etc/longrein")
         session = (os.environ.get(name) for name in ("XDG_RUNTIME_DIR", "CREDENTIALS_DIRECTORY"))
-        keys = [f"{self._home}/{name}" for name in _KEYS]
+        keys = [key for name in _KEYS if os.path.exists(key := f"{self._home}/{name}")]
         keys += [link for key in keys for link in _links_in(key) if not link.endswith(_NO_KEYS)]
-        self._secrets = {os.path.realpath(path) for path in (*ours, *session, *keys) if path}
+        return {os.path.realpath(path) for path in (*ours, *session, *keys) if path}
 
     def resolve(self, path: str, links_left: int = 40) -> str | None:
         """The real path, unless it leads through a link that a run could have made."""

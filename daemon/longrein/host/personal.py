@@ -48,19 +48,10 @@ def _is_private(path: Path) -> bool:
     return path.name in (".git", ".env")
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
-    """Changes whenever the file does."""
-    try:
-        status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
 def read_settings(path: Path, masks: Masks) -> Document:
     """Empty if there is no such file. Callers share the result, and must not change it."""
     try:
-        return _parsed(masks.read(path), path.suffix) if stamp(path) else {}
+        return _parsed(masks.read(path), path.suffix) if path.exists() else {}
     except (OSError, ValueError) as error:
         raise UserError(
             f"{path} cannot be read ({error}), and no agent runs without the rules in it.",

@@ -23,7 +23,7 @@ _IGNORE = "/run/longrein/ignore"
 
 class Scripts:
     def __init__(self, host: Host) -> None:
-        self._host, self._git = host, host.worktrees.git
+        self._host, self._git = host, host.git
 
     async def look(
         self, worktree: Worktree, script: str, args: Sequence[str], *, write: bool

@@ -21,10 +21,11 @@ from longrein.api.errors import UserError
 from longrein.api.jobs import Result
 from longrein.config.paths import Paths
 from longrein.config.schema import Project
-from longrein.host.git import checkout_at, read, stamp
+from longrein.host.git import checkout_at, read
 from longrein.host.git_jobs import Git
 from longrein.host.sandbox import Sandboxes, writable
 from longrein.host.spawn import Job, Spawner
+from longrein.host.stamps import stamp
 from longrein.host.view import reach
 from longrein.host.view.folder import Folder, Record, submodules
 from longrein.host.view.intake import PARKED
@@ -32,8 +33,8 @@ from longrein.host.view.layout import Layout
 from longrein.host.view.nested import Search, now_ns
 from longrein.host.view.state import Broken, GitFailed
 from longrein.host.view.sync import Sync, together
+from longrein.host.worktree_maker import NOTE
 from longrein.host.worktrees import (
-    NOTE,
     Worktree,
     checkout_of,
     identity,
@@ -46,9 +47,9 @@ START_S = 120  # the longest from `mounts` until the sandbox is open
 
 
 class Views:
-    def __init__(self, paths: Paths, spawner: Spawner, sandboxes: Sandboxes) -> None:
+    def __init__(self, paths: Paths, spawner: Spawner, sandboxes: Sandboxes, git: Git) -> None:
         self._root, self._spawner, self._sandboxes = paths.state / "views", spawner, sandboxes
-        self._git = Git(spawner, sandboxes)
+        self._git = git
         self._layout = Layout(paths.home.resolve(), spawner, sandboxes, self._git)
         self._open: dict[Path, Sync] = {}
         self._opening: defaultdict[Path, anyio.Lock] = defaultdict(anyio.Lock)
@@ -94,7 +95,7 @@ class Views:
             await self._take_in(worktree, view)
             if checkout := checkout_of(worktree):
                 await view.catch_up(checkout)
-            self._say_once(path, "repository", "" if checkout else _no_repository(path))
+            self._say_once(path, "repository", "" if checkout else no_repository(path))
         return self._told(path)
 
     async def settle(self, worktree: Worktree) -> list[str]:
@@ -133,30 +134,10 @@ class Views:
                 elif record.quiet_since is None or not checkout_of(worktree):
                     self._notes[path].extend(await self.settle(worktree))
 
-    async def review(self, worktree: Worktree) -> list[UserError]:
-        """What the person should know about this checkout. It changes nothing."""
-        path = worktree.path
-        if not (checkout := checkout_of(worktree)):
-            return [UserError(_no_repository(path), hint="@branch needs a repository.")]
-        found = [
-            UserError(
-                f"Your git runs {file}, which a run can change.",
-                hint="Read a change to it before you next use git. The chat names such changes.",
-            )
-            for file in reach.commands(await self._git.config(path), path, self._layout.env)
-        ]
-        if submodules(checkout.gitdir):
-            hint = "To have the agent commit in one, make it a project of its own."
-            found.append(UserError("Runs cannot commit in submodules.", hint=hint))
-        parked = await self._git.trusted(path, ["git", "for-each-ref", "--format=.", PARKED])
-        if count := len(parked.text.split()):
-            hint = f"List them with `git for-each-ref {PARKED}`; delete with `git update-ref -d`."
-            found.append(UserError(f"Parked refs hold work of the agent: {count}.", hint=hint))
-        for folder in self._root.glob("*.*"):
-            if (record := Folder(folder).load()) and record.project == worktree.project.path:
-                problem = f"A view of {record.path} could not be brought in."
-                found.append(UserError(problem, hint=f"Look into {folder}/git, then delete it."))
-        return found
+    def set_aside(self, project: Project) -> dict[Path, Record]:
+        """The views whose work could not be brought in, by their folders."""
+        found = ((folder, Folder(folder).load()) for folder in self._root.glob("*.*"))
+        return {at: record for at, record in found if record and record.project == project.path}
 
     @asynccontextmanager
     async def _turn(self, worktree: Worktree) -> AsyncIterator[None]:
@@ -317,7 +298,7 @@ class Views:
         return notes
 
 
-def _no_repository(path: Path) -> str:
+def no_repository(path: Path) -> str:
     if outer := next((folder for folder in path.parents if checkout_at(folder)), None):
         return f"Runs see only {path}, not the repository around it. For git, use {outer}."
     return f"{path} is not a git repository, so changes there cannot be reviewed or undone."

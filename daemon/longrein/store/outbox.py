@@ -65,6 +65,13 @@ class OutboxTable:
     def unfinished(self) -> list[Post]:
         return self._select("todo IS NOT NULL")
 
+    def stand_ins(self) -> list[Post]:
+        """Those that show the progress of a command or a transfer."""
+        return self._select("NOT urgent AND turn IS NULL AND todo IS NOT 'delete'")
+
+    def stand_in(self, post_id: int) -> None:
+        self._db.write("UPDATE outbox SET urgent = 0 WHERE id = ? AND urgent", post_id)
+
     def revise(self, post_id: int, message: Message, *, urgent: bool) -> None:
         self._db.write(
             "UPDATE outbox SET body = ?, urgent = ?, todo = 'show', version = version + 1"

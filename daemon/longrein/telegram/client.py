@@ -18,6 +18,7 @@ from pyrogram.utils import get_channel_id, get_peer_id
 
 from longrein.api.errors import SetupError
 from longrein.api.transport import FloodWait, TryAgain
+from longrein.telegram.line import Line
 
 CALL_S = 10.0
 PART_S = 60.0
@@ -41,7 +42,7 @@ class Bot(Client):
         api_id: int,
         api_hash: str,
         token: str,
-        on_updates: Callable[[Any], None],
+        on_updates: Callable[[list[Any]], None],
         on_connect: Callable[[], None],
         after: "Bot | None" = None,
     ) -> None:
@@ -57,8 +58,10 @@ class Bot(Client):
             workers=1,
             sleep_threshold=0,
             skip_updates=True,
+            protocol_factory=Line,
         )
         self._on_updates = on_updates
+        self._arrived: list[Any] = []
         self._spoilt = anyio.Event()
         self.key_unknown = False
         self._names: dict[int, str] = {}  # of the people and chats seen lately
@@ -127,13 +130,21 @@ class Bot(Client):
             await self.storage.auth_key(b"")
 
     async def handle_updates(self, updates: Any) -> None:
-        if not self._closed:
-            await self.learn(updates)
-            self._on_updates(updates)
+        """Those that arrive together are stored together, which costs one write to the disk."""
+        self._arrived.append(updates)
+        await anyio.lowlevel.checkpoint()
+        arrived, self._arrived = self._arrived, []
+        if arrived and not self._closed:
+            await self.learn(*arrived)
+            self._on_updates(arrived)
 
-    async def learn(self, container: Any) -> None:
+    async def learn(self, *containers: Any) -> None:
         """Keep the access hashes without which nobody can be written to."""
-        peers = [*getattr(container, "users", ()), *getattr(container, "chats", ())]
+        peers = [
+            peer
+            for container in containers
+            for peer in (*getattr(container, "users", ()), *getattr(container, "chats", ()))
+        ]
         if len(self._names) > _NAMES:
             self._names.clear()
         known = len(self._names)
@@ -210,7 +221,7 @@ class Bot(Client):
     async def change(self, request: Any) -> Any:
         """A call whose answer is itself an update."""
         result = await self.call(request)
-        self._on_updates(result)
+        self._on_updates([result])
         return result
 
     async def transfer(self, request: Any, centre: int | None) -> Any:
@@ -221,6 +232,8 @@ class Bot(Client):
     async def _media_session(self, centre: int | None) -> Session:
         """Pyrogram keeps a session with another data centre even if logging in there failed."""
         async with self._opening:
+            if self._closed:
+                raise TryAgain("not connected")
             pools = self.sessions, self.media_sessions
             known = [set(pool) for pool in pools]
             try:
@@ -300,5 +313,6 @@ def translated() -> Iterator[None]:
         yield
     except errors.Flood as error:
         raise FloodWait(float(getattr(error, "seconds", None) or 5)) from None
-    except (OSError, errors.InternalServerError, errors.ServiceUnavailable) as error:
+    # Pyrogram's own database fails if the disk is full, or the client has been closed meanwhile.
+    except (OSError, sqlite3.Error, errors.InternalServerError, errors.ServiceUnavailable) as error:
         raise TryAgain(type(error).__name__) from None

@@ -91,7 +91,7 @@ class Connection:
             config.api_id,
             config.api_hash,
             config.bot_token,
-            lambda pushed: (updates.push if self.bot else early.append)(pushed),
+            lambda pushed: (updates.push if self.bot else early.extend)(pushed),
             updates.fall_behind,
             after=self._last,
         )
@@ -101,8 +101,7 @@ class Connection:
                 await bot.log_in()
             self.bot, self._refusals, self._pause_s = bot, 0, _FIRST_PAUSE_S
             self._on_name(bot.username)
-            for pushed in early:
-                updates.push(pushed)
+            updates.push(early)
             await self._listen(bot, inbox, updates)
 
         try:

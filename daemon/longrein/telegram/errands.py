@@ -22,6 +22,7 @@ from longrein.api.errors import SetupError, UserError
 from longrein.api.transport import FloodWait, TryAgain
 from longrein.config.telegram import Telegram as Settings
 from longrein.telegram.client import Bot, Spoilt
+from longrein.telegram.updates import unpacked
 
 CONNECT_S = 20.0
 Listeners = list[Callable[[Any], None]]
@@ -132,8 +133,8 @@ async def connect(
     """Log in with the session in `folder`. Only `prove` makes a logged-in one check the token."""
     listeners: Listeners = []
 
-    def push(container: Any) -> None:
-        for update in getattr(container, "updates", [getattr(container, "update", container)]):
+    def push(containers: list[Any]) -> None:
+        for update in unpacked(containers):
             is_new = isinstance(update, T.UpdateNewMessage | T.UpdateNewChannelMessage)
             for listener in listeners:
                 listener(update.message if is_new else update)

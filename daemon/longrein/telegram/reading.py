@@ -13,6 +13,7 @@ from pyrogram.utils import get_channel_id, get_peer_id
 
 from longrein.api.incoming import Attachment, Fetched, Incoming, Tap
 from longrein.api.messages import Place
+from longrein.api.text import units
 
 log = structlog.get_logger()
 _FULL = 4096  # UTF-16 units in a message
@@ -49,7 +50,7 @@ class Reader:
             log.info("message ignored", sender=sender, chat=place.chat)
             return None
         text, key = str(raw.message), f"telegram:{self.bot_id}:{place.chat}:{raw.id}"
-        files, size = attachments(raw), len(text.encode("utf-16-le")) // 2
+        files, size = attachments(raw), units(text)
         return Incoming(
             key=f"{key}:{raw.edit_date}:{zlib.crc32(text.encode())}" if edited else key,
             place=place,

@@ -4,7 +4,7 @@ Private chats share one sequence, numbered by `pts`, and each supergroup has its
 taken only when all before it have been, and it is stored together with the new position.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -25,6 +25,7 @@ COMMON = 0
 _FORGOTTEN = "Telegram no longer has all the messages that were missed"
 _NEW = (T.UpdateNewMessage, T.UpdateNewChannelMessage)
 _EDITS = (T.UpdateEditMessage, T.UpdateEditChannelMessage)
+_SHORT = (T.UpdateShortMessage, T.UpdateShortChatMessage, T.UpdatesTooLong)  # no access hash
 _MOVED, _DATE = "moved:", "date"
 _CHANNEL_LIMIT = 100_000  # a bot's most. Of a longer gap, our own edits included, little is sent.
 
@@ -47,25 +48,24 @@ class Updates:
         self._behind: set[int] = set()
         self._wanted = anyio.Event()
 
-    def push(self, container: Any) -> None:
+    def push(self, containers: Iterable[Any]) -> None:
         """Take what Telegram pushed, or what it answered to one of our own calls."""
-        if isinstance(
-            container, T.UpdateShortMessage | T.UpdateShortChatMessage | T.UpdatesTooLong
-        ):
-            self.fall_behind(COMMON)  # These lack the sender's access hash.
-            return
-        for update in getattr(container, "updates", [getattr(container, "update", container)]):
-            box = _box(update)
-            if isinstance(update, T.UpdateBotCallbackQuery):
+        for update in unpacked(containers):
+            if isinstance(update, _SHORT):
+                self.fall_behind(COMMON)
+            elif isinstance(update, T.UpdateBotCallbackQuery):
                 self._on_tap(update)
             elif isinstance(update, T.UpdateChannelTooLong):
                 self._note_channel(update)
             else:
-                self._place(box, update)
+                self._place(_box(update), update)
+        for box in [box for box, early in self._early.items() if early]:
+            self._drain(box)
 
     def skip(self, channel: int | None, affected: Any) -> None:
         """Pass over a deletion of ours, whose answer does not say where it was."""
         self._place(channel or COMMON, affected)
+        self._drain(channel or COMMON)
 
     def _place(self, box: int, update: Any) -> None:
         if getattr(update, "pts_count", 0):
@@ -74,7 +74,6 @@ class Updates:
                 self._pts.setdefault(box, start)
             messages = [update.message] if isinstance(update, _NEW) else _edits([update])
             self._early.setdefault(box, {})[start] = update.pts, messages
-            self._drain(box)
 
     def fall_behind(self, box: int | None = None) -> None:
         self._behind |= {COMMON, *self._pts} if box is None else {box}
@@ -168,14 +167,18 @@ class Updates:
         self.fall_behind(box)
 
     def _drain(self, box: int) -> None:
-        early = self._early.get(box, {})
-        try:
-            while early and box in self._pts and (start := min(early)) <= self._pts[box]:
-                end, messages = early[start]
-                self._take(box, messages, end, lazily=True)
+        """Take all that follows on without a gap."""
+        early, reached, starts = self._early.get(box, {}), self._pts.get(box, -1), []
+        for start in sorted(early):
+            if start > reached:
+                break
+            starts.append(start)
+            reached = max(reached, early[start][0])
+        with suppress(UserError, TryAgain):  # The store is full. Telegram keeps them meanwhile.
+            if starts:
+                self._take(box, [m for at in starts for m in early[at][1]], reached, lazily=True)
+            for start in starts:
                 del early[start]
-        except (UserError, TryAgain):  # The store is full. Telegram keeps the message meanwhile.
-            pass
         if early:
             self._wanted.set()
 
@@ -199,6 +202,11 @@ class Updates:
             self._inbox.accept(read, cursors | {f"{self._prefix}{box}": pts, _DATE: self._date})
         self._pts[box] = pts
         self.moves |= moves
+
+
+def unpacked(containers: Iterable[Any]) -> Iterator[Any]:
+    for container in containers:
+        yield from getattr(container, "updates", [getattr(container, "update", container)])
 
 
 def _edits(updates: Iterable[Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from longrein.app.checks.finding import Finding, error, ok, warning
 from longrein.config.schema import Project
 from longrein.host.git import checkout_at
 from longrein.host.host import Host
+from longrein.host.review import review
 from longrein.host.spawn import Job
 from longrein.host.worktrees import locate, worktrees_folder
 
@@ -38,7 +39,7 @@ async def project(host: Host, alias: str, project: Project) -> AsyncIterator[Fin
         yield warning(subject, text, "Run `git init` there, and commit.")
     else:
         problems = [found async for found in _repository(host, subject, project)]
-        for problem in await host.views.review(locate(project, None)):
+        for problem in await review(host, locate(project, None)):
             problems.append(warning(subject, problem, problem.hint))
         for finding in problems or [ok(subject, str(root))]:
             yield finding
@@ -47,7 +48,7 @@ async def project(host: Host, alias: str, project: Project) -> AsyncIterator[Fin
 
 
 async def _repository(host: Host, subject: str, project: Project) -> AsyncIterator[Finding]:
-    root, folder, git = Path(project.path), worktrees_folder(project), host.worktrees.git
+    root, folder, git = Path(project.path), worktrees_folder(project), host.git
     if folder.is_relative_to(root) and (folder.is_symlink() or folder.is_file()):
         remedy = "Remove it. To keep worktrees elsewhere, set worktrees_dir."
         yield error(subject, f"{folder} is not a real folder.", remedy)
@@ -71,7 +72,7 @@ async def _repository(host: Host, subject: str, project: Project) -> AsyncIterat
 
 
 async def _origin(host: Host, subject: str, root: Path) -> AsyncIterator[Finding]:
-    git = host.worktrees.git
+    git = host.git
     if "remote.origin.url" not in dict(await git.config(root)):
         return
     result = await git.trusted(root, ["git", "ls-remote", "origin", "HEAD"], timeout_s=_ORIGIN_S)

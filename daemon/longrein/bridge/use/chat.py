@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from longrein.api.work import Conversation
 from longrein.bridge.origin import Origin
 from longrein.core import markdown
 from longrein.core.split import tail
+from longrein.store.database import StoreUnwritable
 from longrein.store.outbox import Post
 
 if TYPE_CHECKING:
@@ -25,14 +27,20 @@ class SentPost:
         self._bridge, self._place = bridge, post.place
         self.id, self.message = post.id, post.message
         self.conversation = bridge.store.conversations.get(post.conversation or 0)
+        self._is_live = False
 
     def edit(self, text: Rich | str, buttons: Keyboard = ()) -> None:
+        self._is_live = False
         self.message = replace(self.message, text=rich(text), buttons=buttons)
         self._bridge.outbox.revise(self.id, self.message)
 
     def live(self, render: Callable[[], Rich]) -> None:
         outbox = self._bridge.outbox
         limits = outbox.limits(self._place)
+        if not self._is_live:  # If no `edit` follows, the next daemon says why.
+            with suppress(StoreUnwritable):
+                self._bridge.store.outbox.stand_in(self.id)
+                self._is_live = True
         outbox.live(self.id, self._place, lambda: tail(render(), limits.text, limits.entities))
 
     def delete(self) -> None:

@@ -17,8 +17,8 @@ from longrein.bridge.transfers import LARGE
 from longrein.bridge.waiting import persist
 from longrein.config.attachments import Files
 from longrein.core.filenames import distinct, safe_name, size_in_words
-from longrein.host.branch_names import branch_names
 from longrein.host.carry import Order
+from longrein.host.git import branch_names
 from longrein.host.worktrees import Worktree
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from longrein.api.jobs import Result
 from longrein.api.repositories import Checkout
 from longrein.api.work import Context
 from longrein.host.scripts import Scripts
-from longrein.host.worktrees import Worktree, checkout_of, identity
+from longrein.host.worktrees import Worktree, checkout_of, identity, worktrees_of
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -28,7 +28,7 @@ class UseRepositories:
         return Checkout(str(worktree.path), worktree.branch is not None, identity(worktree))
 
     def worktrees(self, project: str) -> list[Context]:
-        found = self._host.worktrees.of(self._projects.get(project))
+        found = worktrees_of(self._projects.get(project))
         return [Context(project, worktree.branch) for worktree in found]
 
     async def look(self, context: Context, script: str, *args: str, write: bool = False) -> Result:
@@ -48,7 +48,7 @@ class UseRepositories:
         self, context: Context, argv: Sequence[str], *, timeout_s: float = 120
     ) -> Result:
         root = self._existing(Context(context.project)).path
-        return await self._host.worktrees.git.trusted(root, argv, timeout_s=timeout_s)
+        return await self._host.git.trusted(root, argv, timeout_s=timeout_s)
 
     async def remove(self, context: Context) -> list[str]:
         worktree = self._projects.worktree(context)

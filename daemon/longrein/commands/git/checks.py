@@ -1,15 +1,14 @@
 """Running a project's `setup` or `check` in its sandbox."""
 
-import re
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from longrein.api.command import Invocation
 from longrein.api.work import Context
+from longrein.commands.common import as_shown
 
 _KEPT = 6000  # bytes of output
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f]")
 
 
 class Ran(Struct, frozen=True):
@@ -23,12 +22,9 @@ async def run(
     """`on_line` gets the latest line of output, whenever there is more."""
     kept = bytearray()
 
-    def tail() -> str:
-        return _ESCAPES.sub("", re.sub(r"\r\n?", "\n", kept.decode(errors="replace"))).strip()
-
     def heard(chunk: bytes) -> None:
         kept[:] = (kept + chunk)[-_KEPT:]
-        on_line(tail().rpartition("\n")[2][:200])
+        on_line(as_shown(kept).rpartition("\n")[2][:200])
 
     status = await use.jobs.stream(context, ["bash", "-c", command], heard)
-    return Ran(status, tail())
+    return Ran(status, as_shown(kept))

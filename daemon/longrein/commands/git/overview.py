@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from longrein.api.command import Invocation
 from longrein.api.messages import Button, Call
-from longrein.api.text import Rich, bold, duration, join, lines, paragraphs
+from longrein.api.text import Rich, bold, join, lines, paragraphs
 from longrein.api.work import Context, Turn
+from longrein.commands.common import age
 from longrein.commands.git import figures
 from longrein.commands.git.figures import Figures
 from longrein.commands.git.shared import Card, button, label, turner
@@ -39,7 +40,7 @@ class Row(Struct, frozen=True):
 
     @property
     def details(self) -> Rich:
-        turn = (self.turn.conversation.engine, _age(self.since)) if self.turn else ()
+        turn = (self.turn.conversation.engine, age(self.since) or "now") if self.turn else ()
         return join(" · ", (*turn, str(self.figures or "")))
 
 
@@ -104,11 +105,3 @@ def board(rows: list[Row], page: int) -> Card:
     keyboard.append((*turner("board", ("page",), page, pages), again))
     empty = Rich("Nothing is in flight. A prompt that begins with @name starts a branch.")
     return paragraphs(*sections) or empty, tuple(keyboard)
-
-
-def _age(since: float) -> str:
-    """Coarse, because a board is redrawn only when something happens."""
-    age_s = time.time() - since
-    if age_s >= 86400:
-        return f"{age_s // 86400:.0f}d"
-    return duration(age_s).split()[0] if age_s >= 60 else "now"

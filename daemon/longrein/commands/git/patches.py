@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from longrein.api.text import units
+
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@ ?(.*)")
 _PART = 3500  # UTF-16 units, which leaves room for a path above
 _LONGEST = 1000  # characters of a line in a message
@@ -54,7 +56,7 @@ def parts(lines: Iterable[Line]) -> Iterator[str]:
         head = f"@@ -{line.old} +{line.new} @@"
         text = line.text if len(line.text) <= _LONGEST else line.text[:_LONGEST] + "…"
         row = f"{head} {text}".rstrip() if line.sign == "@" else line.sign + text
-        size = len(row.encode("utf-16-le")) // 2 + 1
+        size = units(row) + 1
         if used + size > _PART:
             yield "\n".join(rows)
             rows, used = [] if line.sign == "@" else [head], 0

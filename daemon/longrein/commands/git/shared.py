@@ -14,6 +14,7 @@ from longrein.api.messages import Button, Call, Keyboard
 from longrein.api.repositories import Checkout
 from longrein.api.text import Rich, code, lines
 from longrein.api.work import Context, Conversation
+from longrein.commands.common import current_context, turning
 
 Card = tuple[Rich, Keyboard]
 
@@ -44,9 +45,7 @@ def aim(use: Invocation) -> tuple[Context, str]:
     """The context that the arguments name, else the scope's; and the rest of the arguments."""
     if re.match(r"[/@]\w", use.args):
         return use.scope.locate(use.args)
-    if context := use.scope.context():
-        return context, use.args
-    raise UserError("No project is chosen here.", hint="Pick one with /projects.")
+    return current_context(use), use.args
 
 
 def aim_only(use: Invocation, usage: str) -> Context:
@@ -103,9 +102,8 @@ def context_of(word: str) -> Context:
 def turner(command: str, args: tuple[str, ...], page: int, pages: int) -> tuple[Button, ...]:
     """Buttons to the pages before and after. Each call ends with its page's number."""
     steps = (("‹ Back", page - 1), (f"More ({page + 2}/{pages}) ›", page + 1))
-    return tuple(
-        Button(label, Call(command, (*args, str(to)))) for label, to in steps if 0 <= to < pages
-    )
+    rows = turning(Call(command, args), *((s, to) for s, to in steps if 0 <= to < pages))
+    return rows[0] if rows else ()
 
 
 def listed(names: Sequence[str], total: int = 0) -> Rich:

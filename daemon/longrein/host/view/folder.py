@@ -13,14 +13,16 @@ import re
 import shutil
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
 from longrein.host.git import Checkout, Config, read
 from longrein.host.sandbox import read_only, writable
-from longrein.host.view.state import Stamps, State
+from longrein.host.view.state import Stamps, State, stamps
 
 REAL = "/run/longrein/git"
 GIVEN = f"{REAL}/given"
@@ -77,8 +79,12 @@ class Folder:
         own = [("core.repositoryformatversion", str(len(hashes))), ("core.bare", "false"), *hashes]
         (self.seed / "config").write_bytes(_render([*own, ("include.path", f"{GIVEN}/config")]))
         if checkout:
+            before = stamps(checkout.gitdir, checkout.common)
             self._sow(checkout)
         shutil.copytree(self.seed, self.git)
+        if checkout and not checkout.reftable:  # The first refresh has nothing to do.
+            record.seen_stamps, record.base_stamps = before, stamps(self.git, self.git)
+            record.copied = copied_digest(self.seed / name for name in COPIED)
         self.save(record)
 
     def _sow(self, checkout: Checkout) -> None:
@@ -144,6 +150,10 @@ class Folder:
 
     def set_aside(self) -> Path:
         return self.path.rename(self.path.with_name(f"{self.path.name}.{time.time_ns()}"))
+
+
+def copied_digest(files: Iterable[Path]) -> int:
+    return crc32(repr([read(file) for file in files]).encode())
 
 
 def real_file(checkout: Checkout, name: str) -> Path:

@@ -42,11 +42,13 @@ class Layout:
 
     async def _obeyed(self, path: Path) -> list[Path]:
         """What in this checkout steers git outside the sandbox, in any project."""
-        files = list(reach.around_git(self.env))
+        env, configs = self.env, {}
+        files: list[Path | str] = [*reach.around_git(env)]
         for folder in {path, *(Path(p.path) for p in self._sandboxes.projects().values())}:
             with suppress(UserError):  # There, git does not run at all.
-                files += await self._git.config_files(folder)
-                files += reach.on_fetch(await self._git.config(folder), folder, self.env)
+                sources, configs[folder] = await self._git.sourced_config(folder)
+                files += sources
+        files += reach.on_fetch(configs, env)
         masks = split(list(self._sandboxes.masks().over(str(path), str(path), writable=True)))
         closed = [f"{path}/.git/", *(f"{mask[-1]}/" for mask in masks if mask[0] != "--dir")]
         closed += [f"{self._home}/."] * self._home.is_relative_to(path)

@@ -4,12 +4,17 @@ import glob
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from os.path import islink
 from pathlib import Path
 from zlib import crc32
 
 from longrein.api.errors import UserError
-from longrein.host.git import Config, checkout_at, read, stamp
+from longrein.host.git import Config, checkout_at, read
+from longrein.host.launcher.mounts import within
+from longrein.host.stamps import stamp
 
 _ON_FETCH = re.compile(
     r"core\.(sshcommand|askpass|gitproxy)|credential\.(.+\.)?helper"
@@ -22,17 +27,21 @@ _COMMANDS = re.compile(
 Environment = Mapping[str, str]
 
 
-def on_fetch(config: Config, folder: Path, env: Environment) -> Iterator[Path]:
-    """The programs that a fetch or a push in `folder` runs."""
-    for key, value in config:
-        if _ON_FETCH.fullmatch(key):
-            yield from _named(f"{value} git-credential-{value}", folder, env)
+def on_fetch(configs: Mapping[Path, Config], env: Environment) -> Iterator[Path]:
+    """The programs that a fetch or a push runs, in any of these folders."""
+    folders = defaultdict[str, list[Path]](list)  # Most have the person's global settings.
+    for folder, config in configs.items():
+        for key, value in config:
+            if _ON_FETCH.fullmatch(key):
+                folders[value].append(folder)
+    for value, where in folders.items():
+        yield from _named(f"{value} git-credential-{value}", where, env)
 
 
 def around_git(env: Environment) -> Iterator[Path]:
     """The programs that every fetch or push may run, and their settings."""
     home = Path(env["HOME"])
-    yield from _named("git git-lfs ssh gh", Path("/"), env)
+    yield from _named("git git-lfs ssh gh", [Path("/")], env)
     yield Path(env.get("XDG_CONFIG_HOME") or home / ".config", "gh/config.yml")
     for file in (files := [home / ".ssh/config"]):
         yield file
@@ -42,7 +51,7 @@ def around_git(env: Environment) -> Iterator[Path]:
             files += {Path(name) for name in glob.glob(str(path))}.difference(files)
 
 
-def inside(files: Iterable[Path], root: Path, closed: tuple[str, ...]) -> list[Path]:
+def inside(files: Iterable[Path | str], root: Path, closed: tuple[str, ...]) -> list[Path]:
     """Where `files` really are, if a run in `root` could change them.
 
     It can change no path that begins with one of `closed`.
@@ -51,8 +60,16 @@ def inside(files: Iterable[Path], root: Path, closed: tuple[str, ...]) -> list[P
     def is_open(path: Path) -> bool:
         return root in path.parents and not f"{path}/".startswith(closed)
 
+    @cache
+    def is_direct(path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        plain = path.startswith("/") and name not in ("", ".", "..") and not islink(path)
+        return plain and (not parent or is_direct(parent))
+
+    # Every project adds files, and nearly all are plainly elsewhere.
+    near = (f for f in set(map(str, files)) if within(f, str(root)) or not is_direct(f))
     found = set()
-    for file in set(files):
+    for file in map(Path, near):
         if link := next(filter(is_open, _links(file)), None):
             raise UserError(
                 f"Your git relies on {file}, through the link {link}, which a run could replace.",
@@ -72,9 +89,9 @@ def commands(config: Config, root: Path, env: Environment) -> list[Path]:
             # husky's are in `.husky/_`, and run those one folder up.
             folders.append(root / value.removesuffix("/_"))
         elif _COMMANDS.fullmatch(key):
-            found.update(_named(value, root, env))
+            found.update(_named(value, [root], env))
     for folder in folders:
-        found |= {folder, *filter(os.path.islink, folder.glob("*"))}
+        found |= {folder, *filter(islink, folder.glob("*"))}
     paths = {way for path in found for way in (*_links(path), _real(path))}
     return sorted(p for p in paths if root in p.parents and not p.is_relative_to(root / ".git"))
 
@@ -89,13 +106,14 @@ def digests(config: Config, root: Path, env: Environment) -> dict[str, int]:
     return found
 
 
-def _named(command: str, folder: Path, env: Environment) -> Iterator[Path]:
-    """The files that a command line names."""
+def _named(command: str, folders: Sequence[Path], env: Environment) -> Iterator[Path]:
+    """The files that a command line names, when it is run in any of `folders`."""
     for word in re.findall(r"[^\s'\"!;]+", command):
-        if os.path.isfile(file := folder / _expanded(word, env)):
-            yield file
-        elif "/" not in word and (program := shutil.which(word, path=env.get("PATH"))):
-            yield Path(program)
+        name = _expanded(word, env)
+        files = [file for folder in folders if os.path.isfile(file := os.path.join(folder, name))]
+        yield from map(Path, files)
+        if "/" not in word and len(files) < len(folders):
+            yield from map(Path, filter(None, [shutil.which(word, path=env.get("PATH"))]))
 
 
 def _expanded(word: str, env: Environment) -> str:
@@ -104,7 +122,7 @@ def _expanded(word: str, env: Environment) -> str:
 
 def _links(path: Path, left: int = 8) -> Iterator[Path]:
     """Each link on the way."""
-    for step in filter(os.path.islink, (*reversed(path.parents), path)):
+    for step in filter(islink, (*reversed(path.parents), path)):
         yield (link := _real(step.parent) / step.name)
         if left:
             yield from _links(link.parent / os.readlink(link), left - 1)

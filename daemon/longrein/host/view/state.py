@@ -10,7 +10,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from longrein.api.jobs import Result
-from longrein.host.git import stamp
+from longrein.host.stamps import stamp
 
 # Runs a command line in a sandbox whose GIT_DIR is one side, and gives it this input.
 Side = Callable[[list[str], bytes], Awaitable[Result]]

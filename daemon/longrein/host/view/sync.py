@@ -9,19 +9,18 @@ import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from zlib import crc32
 
 import anyio
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from longrein.api.jobs import Result
-from longrein.host.git import INERT, Checkout, branches_in_use, config_variables, read
+from longrein.host.git import INERT, Checkout, branches_in_use, config_variables
 from longrein.host.git_jobs import Git
 from longrein.host.sandbox import Sandboxes, writable
 from longrein.host.spawn import Job, Spawner
 from longrein.host.view import state
-from longrein.host.view.folder import COPIED, GIVEN, Folder, Record
+from longrein.host.view.folder import COPIED, GIVEN, Folder, Record, copied_digest
 from longrein.host.view.intake import HEADS, PARKED, VIEW, Intake, mirrored, unfinished
 from longrein.host.view.state import INWARD, OUTWARD, Busy, Change, Stamps, State
 
@@ -104,8 +103,8 @@ class Sync:
 
     async def _catch_up(self, checkout: Checkout) -> None:
         record, side = self.record, self._view(checkout)
-        given = [read(self.folder.given / Path(name).name) for name in COPIED]
-        if (copied := crc32(repr(given).encode())) != record.copied:
+        copied = copied_digest(self.folder.given / Path(name).name for name in COPIED)
+        if copied != record.copied:
             await state.run(side, _COPY)
             record.copied, record.seen_stamps = copied, Stamps()
         if await run_sync(self._stamps, checkout) == record.seen_stamps:

@@ -1,0 +1,44 @@
+"""The line in an answer's footer that opens its conversation in a terminal, or in a chat."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import TYPE_CHECKING
+
+from longrein.api.errors import UserError
+from longrein.api.work import Conversation
+
+if TYPE_CHECKING:
+    from longrein.bridge.bridge import Bridge
+
+_ATTACH = re.compile(r"longrein +attach +(?:\S+ +){0,2}--session +([\w-]{4,})", re.IGNORECASE)
+
+
+def resume_line(bridge: Bridge, conversation: Conversation) -> str | None:
+    token, context = conversation.token, conversation.context
+    if not token or conversation.fork_at:
+        return None
+    engine = bridge.engine(conversation.engine)
+    bare = bridge.projects.get(context.project).sandbox.bare
+    if bare or engine.state.transcripts or not engine.state.terminal_args:
+        return engine.resume_line(token)
+    branch = [f"@{context.branch}"] if context.branch else []
+    return shlex.join(["longrein", "attach", context.project, *branch, "--session", token])
+
+
+def read_resume_line(bridge: Bridge, program: str, line: str) -> tuple[str, str] | None:
+    """The engine and token, if `line` is a resume line. `program` is its first word."""
+    engines, conversations = bridge.plugins.engines, bridge.store.conversations
+    if program in engines:
+        token = engines[program].parse_resume(line)
+        return (program, token) if token else None
+    if not (found := _ATTACH.fullmatch(line)):
+        return None
+    for engine in engines:
+        if conversations.resumed_by(engine, found[1]):
+            return engine, found[1]
+    raise UserError(
+        f"longrein has no record of the conversation {found[1]}.",
+        hint="Pick one with /resume, or send the prompt on its own.",
+    )

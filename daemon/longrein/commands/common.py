@@ -1,0 +1,40 @@
+"""What several commands need: their project, pages of buttons, ages, and a program's output."""
+
+import re
+import time
+
+from longrein.api.command import Invocation
+from longrein.api.errors import UserError
+from longrein.api.messages import Button, Call, Keyboard
+from longrein.api.work import Context
+
+_AGES = ((86400, "d"), (3600, "h"), (60, "m"))
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+def current_context(use: Invocation) -> Context:
+    if context := use.scope.context():
+        return context
+    raise UserError("No project is chosen here.", hint="Pick one with /projects.")
+
+
+def turning(call: Call, *pages: tuple[str, int | None]) -> Keyboard:
+    """A row of buttons to the pages that exist. Each adds its page's number to `call`."""
+    row = tuple(
+        Button(label, Call(call.command, (*call.args, str(at))))
+        for label, at in pages
+        if at is not None
+    )
+    return (row,) if row else ()
+
+
+def age(since: float) -> str | None:
+    """`3d`, `2h`, `5m`; none under a minute."""
+    age_s = time.time() - since
+    return next((f"{int(age_s // size)}{unit}" for size, unit in _AGES if age_s >= size), None)
+
+
+def as_shown(output: bytes | bytearray) -> str:
+    """What a terminal would show of it. A progress bar redraws its line after a carriage return."""
+    text = _ESCAPES.sub("", output.decode(errors="replace"))
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")).rstrip()

@@ -1,0 +1,23 @@
+"""The TCP connection under Pyrogram's sessions."""
+
+import anyio
+from pyrogram.connection.transport import TCP, TCPAbridged
+
+
+class Line(TCPAbridged):
+    async def _recv_from_socket(self, length: int) -> bytes | None:
+        """What has arrived is taken at once.
+
+        On Python 3.11, kurigram 2.2.27 spends six rounds of the event loop on each packet, so
+        in a busy daemon the answer to a call waits for seconds behind a burst of messages.
+        """
+        data = bytearray()
+        try:
+            while self.reader and len(data) < length:
+                with anyio.fail_after(TCP.TIMEOUT):
+                    if not (chunk := await self.reader.read(length - len(data))):
+                        break
+                data += chunk
+        except OSError:
+            return None
+        return bytes(data) if len(data) == length else None
