@@ -19,7 +19,7 @@ async def cost(bench, prompt):
         before = world.usage()
         await world.turn(prompt)
         after = world.usage()
-        return max(0.01, after[0] - before[0]), after[2] - before[1]
+        return after[0] - before[0], after[2] - before[1]
 
 
 async def topics(bench):

@@ -1,12 +1,14 @@
 import argparse
 import asyncio
 import random
+import re
 import signal
 import sys
 import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from rig.network import isolate, own_mounts, small_disk
@@ -16,6 +18,7 @@ own_mounts()
 
 from campaign.faults import Faults  # noqa: E402
 from campaign.people import Person  # noqa: E402
+from rig.manager import Manager  # noqa: E402
 from rig.world import open_world  # noqa: E402
 
 # What a prompt makes the agent do besides answering, and how often.
@@ -24,18 +27,22 @@ BACKLOG = 8  # messages that a person has open at most
 STUCK_S = 150  # without a single new answer
 
 
-async def campaign(world, chance, chats, messages, fault_count):
-    """One daemon's share. Returns the outcomes, the faults and the broken promises."""
+async def campaign(world, manager, chance, chats, messages, fault_count):
+    """One daemon's share, with a `manager` or in the foreground.
+
+    Returns the outcomes, the faults and the broken promises.
+    """
     world.use_stand_in()
     people = [Person(world, world.tg.add_user(1000 + number)) for number in range(chats)]
     world.config["telegram"]["allowed_users"] += [person.chat for person in people]
     world.config |= {"max_turns": chats, "max_agents": chats}
-    faults = Faults(world, [person.chat for person in people], chance)
+    start = partial(world.start, prefix=manager.prefix if manager else ())
+    faults = Faults(world, start, [person.chat for person in people], chance)
     moments = chance.sample(range(messages), fault_count)
     due = dict(zip(moments, faults.plan(fault_count), strict=True))
     work = [*WORK, *chance.choices(list(WORK), list(WORK.values()), k=messages)]
     work = chance.sample(work[:messages], messages)
-    await world.start()
+    await start()
 
     async def wait(until):
         """Look after the chats until something holds, or nothing moves any more."""
@@ -65,9 +72,15 @@ async def campaign(world, chance, chats, messages, fault_count):
             print(".", end="", flush=True)
     await wait(lambda: not any(person.unanswered() or person.leftovers() for person in people))
     await world.stop()
+    if manager:
+        manager.drop_all()
     await wait_for_exits(world)
     broken = [promise for person in people for promise in person.broken_promises()]
     broken += [f"a process was left behind: {line}" for line in world.processes().values()]
+    failures = re.findall(
+        r"(?m)^Traceback.*\n(?: .*\n)*? .*/longrein/.*\n(?: .*\n)*(.*)", world.log
+    )
+    broken += [f"longrein failed inside: {error}" for error in failures]
     return sum((person.outcomes() for person in people), Counter()), faults.counts, broken
 
 
@@ -80,11 +93,11 @@ async def one_daemon(options, number):
     chance, share = random.Random(f"{options.seed}:{number}"), options.daemons
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as root:
         async with open_world(Path(root)) as world:
-            with small_disk(world.state, 512 * 2**20):
+            with small_disk(world.state, 512 * 2**20), Manager(world) as manager:
                 world.tg.seed_session(world.state / "telegram.session")
                 sizes = options.chats, options.messages // share, options.faults // share
                 try:
-                    return await campaign(world, chance, *sizes)
+                    return await campaign(world, None if number % 2 else manager, chance, *sizes)
                 finally:
                     if options.logs:
                         keep_log(world, options.logs / f"daemon-{number}.log")
@@ -104,6 +117,8 @@ async def main(options):
     outcomes, faults = (sum((result[part] for result in results), Counter()) for part in (0, 1))
     broken = [f"daemon {n}: {text}" for n, result in enumerate(results) for text in result[2]]
     print(f"\nseed {options.seed}: {outcomes.total()} answers: {dict(outcomes.most_common())}")
+    for name, share in (("with a manager", results[::2]), ("in the foreground", results[1::2])):
+        print(f"  daemons {name}: {dict(sum((r[0] for r in share), Counter()).most_common())}")
     print(f"{faults.total()} faults: {dict(faults.most_common())}")
     print(*broken[:30], f"{len(broken)} broken promises", sep="\n")
     return bool(broken)
@@ -113,7 +128,7 @@ parser = argparse.ArgumentParser(prog="tests/run campaign")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--messages", type=int, default=5200)
 parser.add_argument("--faults", type=int, default=1000)
-parser.add_argument("--daemons", type=int, default=10, help="at once; each mostly waits")
+parser.add_argument("--daemons", type=int, default=10, help="at once; every other has a manager")
 parser.add_argument("--chats", type=int, default=8, help="for each daemon")
 parser.add_argument("--logs", type=Path, help="a folder for each daemon's log and chats")
 sys.exit(asyncio.run(main(parser.parse_args())))

@@ -10,6 +10,7 @@ from pathlib import Path
 # How often each comes, by method.
 WEIGHTS = {
     "kill": 10,
+    "restart": 3,
     "dropped_connection": 12,
     "lost_answer": 12,
     "silent_connection": 1,
@@ -27,7 +28,8 @@ _METHODS = (None, None, "SendMessage", "EditMessage", "DeleteMessages", "GetDiff
 
 
 class Faults:
-    def __init__(self, world, chats, chance):
+    def __init__(self, world, start, chats, chance):
+        self._start = start
         self._world, self._tg, self._chats, self._chance = world, world.tg, chats, chance
         self.counts, self.blocked = Counter(), set()
         self._clock = world.root / "clock"
@@ -53,7 +55,11 @@ class Faults:
 
     async def kill(self):
         await self._world.kill()
-        await self._world.start()
+        await self._start()
+
+    async def restart(self):
+        await self._world.stop()
+        await self._start()
 
     async def dropped_connection(self):
         self._tg.drop_connections()

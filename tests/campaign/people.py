@@ -15,18 +15,20 @@ class Person:
         self._world, self.chat = world, chat
         self.folder = world.add_project(f"p{chat}", chat_id=chat)
         self.sent = {}  # the prompt's number, by message id
-        self._hanging = set()
+        self._hanging, self._words = set(), {}
 
     async def write(self, number, extra):
         asked = await self._world.say(f"MARK ran {number}\n{extra}\nanswer {number}.", self.chat)
         self.sent[asked] = number
+        count = int(extra.split()[1]) if extra.startswith("STREAM") else 0
+        self._words[asked] = [f"w{n + 1}" for n in range(count)]
         if extra == "HANG":
             self._hanging.add(asked)
 
     async def attend(self):
         """Stop a turn that hangs, and confirm a message that seems old."""
         for message in self._world.tg.bot_messages(self.chat):
-            labels = [button.text for button in message.buttons]
+            labels = [button.text for button in message.buttons if not message.deleted]
             if "Run" in labels:
                 await self._world.tg.user_taps(self.chat, message.id, "Run")
             elif "Stop" in labels and message.reply_to in self._hanging:
@@ -68,6 +70,8 @@ class Person:
             for text in (m.text for m in messages if m.text.startswith("done")):
                 if number not in ran or text.count(f"answer {number}.") != 1:
                     yield f"{number} says done, but did not run or lacks its answer: {text!r}"
+                if re.findall(r"\bw\d+", text) != self._words[asked]:
+                    yield f"{number} has lost or doubled a word of its stream: {text!r}"
         if shown != sorted(shown):
             yield f"the answers in chat {self.chat} are out of order"
         for text in self.leftovers():

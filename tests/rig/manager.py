@@ -53,8 +53,11 @@ class Manager:
         for end in (self._notify, self._starts):
             asyncio.get_running_loop().remove_reader(end)
             end.close()
-        for fd in self._stored.values():
-            os.close(fd)
+        self.drop_all()
+
+    def drop_all(self):
+        while self._stored:
+            os.close(self._stored.popitem()[1])
 
     def _hear(self):
         said, fds, _, _ = socket.recv_fds(self._notify, 4096, 1)

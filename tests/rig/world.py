@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import urllib.request
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -145,9 +146,9 @@ class World:
     def usage(self):
         """The daemon's CPU seconds so far, and its resident MiB now and at their peak."""
         process = Path(f"/proc/{self.daemon.pid}")
-        ticks = sum(map(int, (process / "stat").read_text().rsplit(")", 1)[1].split()[11:13]))
+        cpu_s = time.clock_gettime((~self.daemon.pid << 3) | 2)  # as clock_getcpuclockid(3) makes
         status = dict(re.findall(r"(Vm\w+):\s+(\d+)", (process / "status").read_text()))
-        return ticks / 100, int(status["VmRSS"]) / 1024, int(status["VmHWM"]) / 1024
+        return cpu_s, int(status["VmRSS"]) / 1024, int(status["VmHWM"]) / 1024
 
     def metrics(self):
         with urllib.request.urlopen(f"http://{self.config['metrics']['listen']}/metrics") as page:
