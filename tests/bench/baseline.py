@@ -3,17 +3,19 @@
 import asyncio
 import re
 import time
+from collections import defaultdict
 from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import median
 
 from bench._bench import QUIET_S, percentile
-from bench._cold import cold_start
+from bench._cold import floors, importing_pyrogram, resident_mib
 from bench._takopi import running_takopi
 from rig.model_api import Text
 from rig.world import OWNER
 
-ROUNDS, WORDS, STREAM_S, CHATS = 3, 200, 20, 100
+ROUNDS, WORDS, STREAM_S, CHATS = 5, 200, 20, 100
+EDIT_S = 1.1  # between live edits
 SENDS_S = CHATS / 30  # the floor for 100 chats: Telegram takes 30 sends a second
 
 
@@ -49,12 +51,14 @@ async def ask(world, phone, reply, *, new):
 
 
 async def one_chat(bench, running):
-    figures = {"new": [], "follow-up": [], "acknowledgement": [], "cold": []}
+    figures = defaultdict(list)
     async with bench.world() as world, running(world) as (phone, pid, ready_s):
         await asyncio.sleep(2)
-        resident = re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+        resident = resident_mib(Path(f"/proc/{pid}/status").read_text())
         for number in range(ROUNDS):
-            figures["cold"].append(await asyncio.to_thread(cold_start, world, "claude"))
+            bare = await asyncio.to_thread(floors, world, "claude")
+            for name, seconds in zip(("cold", "ahead", "live"), bare, strict=True):
+                figures[name].append(seconds)
             for kind in ("new", "follow-up"):
                 answer = f"answer {number} {kind}"
                 began = await ask(world, phone, Text(answer), new=kind == "new")
@@ -70,7 +74,7 @@ async def one_chat(bench, running):
             "first text": times[0] - began,
             "age": percentile(ages, 0.95),
             "ready": ready_s,
-            "memory": int(resident[1]) / 1024,
+            "memory": resident,
             "floods": phone.flood_waits,
         }
 
@@ -108,21 +112,23 @@ async def measure(bench):
         await one_chat(bench, running) | await many_chats(bench, running)
         for running in (running_longrein, running_takopi)
     ]
-    cold, floor = ("cold CLI", ours["cold"]), ("floor", SENDS_S)
-    for work, name, beside, at_most in (
-        ("first text of a 20 s answer", "first text", "takopi", 1 / 40),
-        ("age of the text on screen during it, p95 (floor 1.05)", "age", None, 1.2),
-        ("short answer, new conversation", "new", cold, 1 / 2),
-        ("short answer, follow-up", "follow-up", cold, 1 / 4),
-        ("acknowledgement (floor: one round trip)", "acknowledgement", None, 0.02),
-        ("100 chats at once: acknowledgement, p95", "100 acknowledgements", floor, 1.2),
-        ("100 chats at once: age of text, p95", "100 ages", floor, 1.5),
-        ("start to ready (floor: importing pyrogram)", "ready", "takopi", 1 / 2),
-        ("idle memory, without agents", "memory", "takopi", 1),
+    import_s, import_mib = map(median, zip(*(importing_pyrogram() for _ in range(3)), strict=True))
+    cold, sends = ("cold CLI", ours["cold"]), ("floor", SENDS_S)
+    for work, name, floor, beside, at_most in (
+        ("first text of a 20 s answer", "first text", ours["ahead"], "takopi", 1 / 40),
+        ("age of the text on screen during it, p95", "age", 0.95 * EDIT_S, None, 1.2),
+        ("short answer, new conversation", "new", ours["ahead"], cold, 1 / 2),
+        ("short answer, follow-up", "follow-up", ours["live"], cold, 1 / 4),
+        ("acknowledgement (floor: one round trip)", "acknowledgement", None, None, 0.02),
+        ("100 chats at once: acknowledgement, p95", "100 acknowledgements", SENDS_S, sends, 1.2),
+        ("100 chats at once: age of text, p95", "100 ages", SENDS_S, sends, 1.5),
+        ("start to ready", "ready", import_s, "takopi", 1 / 2),
+        ("idle memory, without agents", "memory", import_mib, "takopi", 1),
     ):
         unit, takopi = "MiB" if name == "memory" else "s", ("takopi", peer[name])
         beside = takopi if beside == "takopi" else beside
         bench.row(work, ours[name], unit, beside=beside, at_most=at_most)
-        if beside != takopi:
-            bench.row("", ours[name], unit, beside=takopi)
+        for other in (takopi, ("floor", floor)):
+            if other != beside and other[1]:
+                bench.row("", ours[name], unit, beside=other)
     bench.row("flood waits in all of it", ours["floods"] + ours["100 floods"], "", at_most=0)

@@ -124,8 +124,29 @@ async def commands(bench, world):
     took = await bench.time(world, "/board", "Ready to review (50)")
     bench.row("/board, 50 worktrees: from stored figures", took, at_most=0.5)
     await asyncio.sleep(3)
-    bench.row("/branches, 50 worktrees", await bench.time(world, "/branches", "50 worktrees"))
-    bench.row("/land, until the offer", await bench.time(world, "/land @b1", "on main?"))
+    took = await bench.time(world, "/branches", "50 worktrees")
+    bench.row("/branches, 50 worktrees: from stored figures", took, at_most=0.5)
+
+
+async def life_of_a_branch(bench, world, folder, size):
+    """Each command until its answer, git's time included."""
+    world.use_stand_in()
+    world.config["projects"]["shop"]["path"] = str(folder)
+    world.sh("git clone -q --bare . ~/origin.git; git remote add origin ~/origin.git", folder)
+    await world.start()
+    status = min(seconds(lambda s: world.sh(s, folder), "git status") for _ in range(3))
+    for command, expected in (
+        ("@fix MARK new one", "done · "),
+        ("MARK new two", "done · "),
+        ("/diff", " changed"),
+        ("/undo", "Undone"),
+        ("/land", "on main?"),
+        ("/push", "Pushed"),
+        ("/branches", "1 worktree"),
+        ("/race claude claude hello", "Race: "),
+    ):
+        took = await bench.time(world, command, expected)
+        bench.row(f"{size}: {command}", took, beside=("git status", status))
 
 
 async def measure(bench):
@@ -134,5 +155,9 @@ async def measure(bench):
             checkpoint_s = await checkpoints(bench, repo := Repository(Machine(Path(root), patch)))
         async with bench.world() as world:
             await overlap(bench, world, repo.root, checkpoint_s)
+        async with bench.world() as world:
+            await life_of_a_branch(bench, world, repo.root, "50,000 files")
+    async with bench.world() as world:
+        await life_of_a_branch(bench, world, world.shop, "1 file")
     async with bench.world() as world:
         await commands(bench, world)

@@ -19,7 +19,10 @@ COMMANDS = (
     "import takopi",
     "plugins",
     "status",
-    "login --help",
+    "chat",
+    "login codex --api-key",
+    "login codex --forget",
+    "plugins --load",
     "attach --help",
     "service --help",
     "chat --help",
@@ -32,7 +35,7 @@ def seconds(world, argv):
     def once():
         began = time.monotonic()
         subprocess.run(
-            argv, env=world.env, cwd=world.shop, input=b"", capture_output=True, check=True
+            argv, env=world.env, cwd=world.shop, input=b"/status", capture_output=True, check=True
         )
         return time.monotonic() - began
 
@@ -46,7 +49,7 @@ async def measure(bench):
         (world.home / ".takopi/takopi.toml").write_text('[projects.old]\npath = "~/old"\n')
         await world.start()
         bench.row("Python with nothing to do", seconds(world, [sys.executable, "-c", ""]))
-        for size, commands in ((1, COMMANDS), (100, COMMANDS[3:10])):
+        for size, commands in ((1, COMMANDS), (100, COMMANDS[3:11])):
             for number in range(size - 1):
                 project = {"path": f"~/src/p{number}", "check": "make", "env": {"PORT": "80"}}
                 world.config["projects"][f"p{number}"] = project

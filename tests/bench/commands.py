@@ -6,6 +6,8 @@ from bench._bench import QUIET_S
 
 COMMANDS = {
     "/help": "Commands",
+    "/start": "Commands",
+    "/hosts": "No such host",
     "/status": "engine:",
     "/new": "New conversation",
     "/cancel": "Nothing is running",
@@ -16,6 +18,7 @@ COMMANDS = {
     "/compact": "no conversation",
     "/projects": "Projects",
     "/bash expr 6000 + 42": "6042",
+    "/bash expr 7000 + 42": "7042",
 }
 
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from itertools import pairwise
+from statistics import median
 
 from rig.world import OWNER
 
@@ -40,7 +41,12 @@ async def topics(bench):
                 times[event.topic].append(event.time)
         gaps = [b - a for shown in times.values() for a, b in pairwise([*shown, time.monotonic()])]
         floor = ("floor", TOPICS * 60 / 20)
-        bench.row("20 topics of one group: longest wait of any topic", max(gaps), beside=floor)
+        bench.row(
+            "20 topics of one group: longest wait of any topic",
+            max(gaps),
+            beside=floor,
+            at_most=1.2,
+        )
         bench.row("  topics that showed nothing", TOPICS - len(times), "", at_most=0)
         bench.row("  flood waits", world.tg.flood_waits, "", at_most=0)
 
@@ -51,7 +57,8 @@ async def measure(bench):
         ("1 MB answer streamed for 10 s", "PROSE 100000 10", "PROSE 1000000 10"),
         ("100 MB line from the agent", "BIG 10000000", "BIG 100000000"),
     ):
-        (small_s, _), (large_s, grown) = await cost(bench, usual), await cost(bench, large)
+        costs = [(*await cost(bench, usual), *await cost(bench, large)) for _ in range(3)]
+        small_s, _, large_s, grown = map(median, zip(*costs, strict=True))
         bench.row(f"{work}: daemon's CPU", large_s, beside=("a tenth of it", small_s), at_most=10)
         bench.row("  peak memory added", grown, "MiB")
     await shared

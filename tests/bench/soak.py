@@ -1,4 +1,4 @@
-"""10,000 turns through the console transport, which has no rate limit."""
+"""20,000 turns through the console transport, which has no rate limit."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import subprocess
 
 from rig.world import LONGREIN
 
-TURNS, STEP, CHATS = 10_000, 2_500, 4
+TURNS, STEP, CHATS = 20_000, 2_500, 4
 
 
 def snapshot(world):
@@ -38,5 +38,5 @@ async def measure(bench):
             snapshots.append(snapshot(world))
         for name, last in snapshots[-1].items():
             course = ", ".join(f"{each[name]:.4g}" for each in snapshots)
-            earlier = (f"after {TURNS - STEP:,}", snapshots[-2][name])
-            bench.row(f"{name} ({course})", last, "", beside=earlier, at_most=1.1)
+            earlier = ("half way", snapshots[len(snapshots) // 2 - 1][name])
+            bench.row(f"{name} ({course})", last, "", beside=earlier, at_most=1.05)
