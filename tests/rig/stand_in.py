@@ -6,6 +6,7 @@ Each line of a prompt is carried out in turn; any other line is echoed:
     STREAM <words> <seconds>   RAW <line>   BIG <bytes>   SLEEP <seconds>   MARK <file> <word>
     CLOCK <words> <seconds> (each word is the time at which it was written)   EXIT <status> <stderr>
     HANG (ignoring interrupts and SIGTERM)   FLOOD (lines without end)   PROSE <bytes> <seconds>
+    NOISE <lines> (that mean nothing to longrein)
 
 A prompt among the arguments is answered in the one-shot mode, which the benchmark's peer uses.
 """
@@ -47,6 +48,8 @@ def obey(line):
             say(f"w{number + 1} " if verb == "STREAM" else f"t{time.monotonic():.3f} ")
     elif verb == "RAW":
         print(rest, flush=True)
+    elif verb == "NOISE":
+        print('{"parent_tool_use_id": "a subagent"}\n' * int(first), end="", flush=True)
     elif verb == "BIG":
         emit(type="user", message={"content": [{"type": "text", "text": "x" * int(first)}]})
     elif verb == "PROSE":

@@ -77,7 +77,10 @@ class Addition(Struct, frozen=True):
 
 
 class Hook(ABC):  # noqa: B024 - a hook overrides only the moments that it needs
-    """Work around every turn, while the turn holds its worktree."""
+    """Work around every turn, while the turn holds its worktree.
+
+    After a restart, a method may be called a second time for the same turn.
+    """
 
     async def prepare(self, use: "Invocation", turn: Turn, report: Callable[[str], None]) -> None:
         """Before the agent is prompted. `report` shows progress; a `UserError` fails the turn."""

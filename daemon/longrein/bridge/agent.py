@@ -8,19 +8,20 @@ taken, so none is lost or repeated.
 import io
 import math
 import os
+import shutil
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
 import anyio
-import msgspec
 import structlog
 
-from longrein.api.engine import Engine, Setup
+from longrein.api.engine import Engine
 from longrein.api.events import Action, Background, Event, Started, Task, Text
-from longrein.api.inputs import Answer, Input, Interrupt, Prompt
+from longrein.api.inputs import Input
 from longrein.bridge.hosts import HostGate
+from longrein.bridge.journal import Journal
 from longrein.bridge.waiting import Signal
 from longrein.host.run import Run
 from longrein.host.worktrees import Worktree
@@ -35,53 +36,31 @@ class Agent:
         self,
         run: Run,
         engine: Engine,
-        setup: Setup,
+        journal: Journal,
         worktree: Worktree,
         gate: HostGate,
         *,
         settled: int = 0,
     ) -> None:
-        self.run, self.engine, self.setup, self.worktree = run, engine, setup, worktree
-        self.gate = gate
+        self.run, self.engine, self.setup, self.worktree = run, engine, journal.setup, worktree
+        self.journal, self.gate = journal, gate
         self.conversation: int | None = None  # none while it is a spare
-        self.made_from: object = None  # when this changes, the agent is out of date
         self.busy = self.ended = self.leaving = False
         self.used_at = time.monotonic()
         self.tasks: tuple[Task, ...] = ()
         self.offset = settled  # in the output, just after the event that `next` gave last
         self.changed = Signal()
         self._settled, self._read, self._written = settled, 0, 0
-        self._codec = engine.codec(setup)
+        self._codec = engine.codec(self.setup)
         self._events: deque[tuple[int, Event]] = deque()
         self._later: list[Input] = []
         self._ignored = False
         self._send, self._unsent = anyio.create_memory_object_stream[bytes](math.inf)
-        self._journal = run.folder / "journal"
-        if not self._journal.exists():
-            self._journal.write_bytes(msgspec.json.encode(setup) + b"\n")
-        entries = self._journal.read_bytes().split(b"\n")[1:-1]
-        self._replay = deque(msgspec.json.decode(e, type=tuple[int, Input]) for e in entries)
-        self._past = [given for _, given in self._replay]
+        self._replay = deque(journal.past)
 
-    @staticmethod
-    def setup_of(run: Run) -> Setup | None:
-        try:
-            with (run.folder / "journal").open("rb") as journal:
-                return msgspec.json.decode(journal.readline(), type=Setup)
-        except (OSError, msgspec.DecodeError):
-            return None
-
-    def had_prompt(self, prompt_id: str) -> bool:
-        """Whether an earlier daemon gave it this prompt."""
-        return any(isinstance(given, Prompt) and given.id == prompt_id for given in self._past)
-
-    def had_answer(self, ask_id: str) -> bool:
-        return any(isinstance(given, Answer) and given.id == ask_id for given in self._past)
-
-    def was_interrupted(self) -> bool:
-        """Whether an earlier daemon interrupted the turn that is open."""
-        stops = (at for at, given in self._replay if isinstance(given, Interrupt))
-        return any(at >= self._settled for at in stops)
+    def to_replay(self) -> list[Input]:
+        """What earlier daemons gave it after its last finished turn, until that is replayed."""
+        return [given for read, given in self._replay if read > self._settled]
 
     def tell(self, given: Input) -> None:
         if self.ended:
@@ -89,12 +68,7 @@ class Agent:
         if self._replay:
             self._later.append(given)
             return
-        try:
-            with self._journal.open("r+b") as journal:
-                journal.seek(0, os.SEEK_END)
-                journal.write(msgspec.json.encode((self._read, given)) + b"\n")
-        except OSError:  # The disk is full. The agent works on, but cannot be picked up again.
-            self._journal.unlink(missing_ok=True)
+        self.journal.add((self._read, given))
         self._codec.encode(given)
         self._flush()
 
@@ -136,8 +110,8 @@ class Agent:
                 await self.run.wait()
                 tasks.cancel_scope.cancel()
             spool = self.run.folder / "output"
-            if spool.stat().st_size > MUCH_OUTPUT:  # It may fill the disk that the store is on.
-                os.truncate(spool, 0)
+            if spool.stat().st_size > MUCH_OUTPUT > shutil.disk_usage(spool).free:
+                os.truncate(spool, 0)  # Else the store might never have room for the turn's end.
         finally:
             self._send.close()
             self._unsent.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -19,6 +20,7 @@ from longrein.api.work import Conversation, Turn
 from longrein.bridge.agent import MUCH_OUTPUT, Agent
 from longrein.bridge.failures import explain
 from longrein.bridge.hosts import HostGate
+from longrein.bridge.journal import Journal
 from longrein.host.worktrees import Worktree
 from longrein.store.database import StoreUnwritable
 
@@ -35,7 +37,7 @@ class _Recipe:
     engine: Engine
     worktree: Worktree
     setup: Setup
-    made_from: object
+    made_from: str
 
 
 class Pool:
@@ -103,13 +105,11 @@ class Pool:
         gate = HostGate(bridge, turn.conversation.context.project if turn else "")
         run = await bridge.host.spawner.attach(run_id, gate)
         with suppress(UserError, OSError):
-            if turn and (setup := Agent.setup_of(run)):
-                gate.request = turn.request
-                recipe = self._recipe(turn.conversation, turn.request.place)
-                agent = Agent(run, recipe.engine, setup, recipe.worktree, gate, settled=settled)
-                agent.conversation, agent.busy = turn.conversation.id, turn.state == "running"
-                same = _fixed(setup) == _fixed(recipe.setup)
-                agent.made_from = recipe.made_from if same else None
+            if turn and (journal := Journal.load(run.folder)):
+                gate.request, conversation = turn.request, turn.conversation
+                engine, worktree = bridge.engine(conversation.engine), bridge.worktree(conversation)
+                agent = Agent(run, engine, journal, worktree, gate, settled=settled)
+                agent.conversation, agent.busy = conversation.id, turn.state == "running"
                 self._keep(agent)
                 return agent
         await run.stop()
@@ -131,11 +131,14 @@ class Pool:
         settings, login = bridge.settings.now.engine(engine.id), bridge.host.homes.login(engine)
         folder = worktree.path.stat().st_ino  # One that was made anew is not the mounted one.
         shape = folder, bridge.host.views.shape(worktree)
-        made_from = (engine.id, _fixed(setup), worktree, shape, settings, login)
-        return _Recipe(engine, worktree, setup, made_from)
+        fixed = replace(setup, resume=None, fork_at=None)
+        made_from = repr((engine.id, fixed, worktree, shape, settings, login))
+        return _Recipe(engine, worktree, setup, hashlib.sha256(made_from.encode()).hexdigest())
 
     def _find(self, conversation: Conversation, recipe: _Recipe) -> Agent | None:
-        fitting = [agent for agent in self._usable() if agent.made_from == recipe.made_from]
+        fitting = [
+            a for a in self._usable() if a.run.held and a.journal.made_from == recipe.made_from
+        ]
         own = (agent for agent in fitting if agent.conversation == conversation.id)
         spare = (a for a in fitting if a.conversation is None and a.setup == recipe.setup)
         return next(own, None) or next(spare, None)
@@ -158,11 +161,11 @@ class Pool:
                     recipe.worktree, engine, settings, engine.launch(setup), gate
                 )
         try:
-            agent = Agent(run, engine, setup, recipe.worktree, gate)
+            journal = Journal.begin(run.folder, setup, recipe.made_from)
+            agent = Agent(run, engine, journal, recipe.worktree, gate)
         except BaseException:
             run.discard()
             raise
-        agent.made_from = recipe.made_from
         self._keep(agent)
         return agent
 
@@ -219,7 +222,3 @@ class Pool:
         surplus = len(self._usable()) - self._bridge.settings.now.max_agents
         for agent in self._idle()[: max(0, surplus)]:
             self.dismiss(agent)
-
-
-def _fixed(setup: Setup) -> Setup:
-    return replace(setup, resume=None, fork_at=None)

@@ -41,20 +41,16 @@ class Queue:
     async def recover(self) -> None:
         """Take over an earlier daemon's turns, each with its agent if that is still there."""
         bridge = self._bridge
-        unfinished = {
-            turn.id: turn
-            for turn in self._store.turns.unfinished()
-            if turn.request.place.transport in bridge.transports
-        }
+        running: dict[int, Turn] = {}
+        for turn in self._store.turns.unfinished():  # First, since a replay may show one steered.
+            if turn.request.place.transport in bridge.transports:
+                (running if turn.state == "running" else self.waiting)[turn.id] = turn
         for run_id in bridge.host.spawner.left_over():
             agent = await bridge.pool.reattach(run_id)
-            for turn in [turn for turn in unfinished.values() if turn.run == run_id]:
-                self.start(unfinished.pop(turn.id), agent)
-        for turn in unfinished.values():
-            if turn.state == "running":
-                self.start(turn)
-            else:
-                self.waiting[turn.id] = turn
+            for turn in [turn for turn in running.values() if turn.run == run_id]:
+                self.start(running.pop(turn.id), agent)
+        for turn in running.values():
+            self.start(turn)
         self.closed = False
         self.advance()
 

@@ -24,7 +24,7 @@ from longrein.api.events import (
     Text,
     Withdrawn,
 )
-from longrein.api.inputs import Answer, Interrupt, Prompt, Steer
+from longrein.api.inputs import Answer, Input, Interrupt, Prompt, Steer
 from longrein.api.work import Outcome, Turn
 from longrein.bridge.agent import Agent
 from longrein.bridge.ending import Ending, ask_prefix
@@ -49,8 +49,9 @@ class Runner:
         self._stopping: Outcome | None = None
         self._stop_wanted, self._tools_may_run = anyio.Event(), anyio.Event()
         self._preparing = anyio.CancelScope()
-        self._steering: set[int] = set()
-        if agent and agent.was_interrupted():
+        self._given = _given(turn, agent) if agent else []
+        self._steering = {_number(given.id) for given in self._given if isinstance(given, Steer)}
+        if Interrupt() in self._given:
             self.stop("cancelled")
 
     def stop(self, outcome: Outcome) -> None:
@@ -174,11 +175,15 @@ class Runner:
 
     def _rejoin(self, agent: Agent, tasks: TaskGroup) -> None:
         """The agent is at work already: it began by itself, or under an earlier daemon."""
-        if not self.turn.request.text and self.turn.request.mode != "compact":
+        if _unprompted(self.turn):
             tasks.start_soon(self._before_tools)  # Its view of git is in use, and stays as it is.
             return
-        self._tools_may_run.set()
-        if agent.run.alive and not agent.had_prompt(_uuid(self.turn)):
+        answered = any(isinstance(given, Answer) for given in self._given)
+        if "gate" in agent.engine.abilities and agent.run.held and not answered:
+            tasks.start_soon(self._get_ready, agent)  # The earlier daemon may not have finished.
+        else:
+            self._tools_may_run.set()
+        if agent.run.held and not self._given:
             self._prompt(agent, [])
 
     async def _get_ready(self, agent: Agent) -> None:
@@ -197,8 +202,9 @@ class Runner:
                     self.progress.show(event)
                 case Started(token=token):
                     await persist(partial(self._learn, token))
-                case Gate() | Approval() | Questions() | Plan() if not agent.had_answer(event.id):
-                    tasks.start_soon(self._answer, agent, event)
+                case Gate() | Approval() | Questions() | Plan():
+                    if not agent.journal.has_answer(event.id):
+                        tasks.start_soon(self._answer, agent, event)
                 case Withdrawn():
                     await anyio.lowlevel.checkpoint()  # Its card may be about to open.
                     await persist(partial(self._bridge.asks.withdraw, self._key(event.id)))
@@ -219,7 +225,7 @@ class Runner:
             self.turn = replace(self.turn, conversation=conversation)
 
     def _steered(self, event: Steered) -> None:
-        number = int(event.id[-12:], 16)
+        number = _number(event.id)
         self._steering.discard(number)
         if event.ok and (turn := self._bridge.queue.waiting.get(number)):
             self._bridge.queue.drop(turn, "steered", "sent into the running turn")
@@ -262,6 +268,19 @@ class Runner:
         agent.tell(Interrupt())
         await anyio.sleep(INTERRUPT_S)
         self._bridge.pool.dismiss(agent)
+
+
+def _unprompted(turn: Turn) -> bool:
+    return not turn.request.text and turn.request.mode != "compact"
+
+
+def _given(turn: Turn, agent: Agent) -> list[Input]:
+    """What earlier daemons gave the agent during this turn."""
+    return agent.to_replay() if _unprompted(turn) else agent.journal.from_prompt(_uuid(turn))
+
+
+def _number(given_id: str) -> int:
+    return int(given_id[-12:], 16)
 
 
 def _uuid(turn: Turn) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from longrein.api.command import Invocation
 from longrein.api.text import Rich, shorten
 from longrein.api.turns import Addition, Hook
-from longrein.api.work import Conversation, Turn
+from longrein.api.work import Context, Conversation, Turn
 from longrein.commands.git import snapshots, steps
 from longrein.commands.git.shared import button, existing
 
@@ -31,7 +31,8 @@ class Checkpoints(Hook):
         context = conversation.context
         if turn.request.mode == "compact" or not use.jobs.git.checkout(context):
             return
-        taken = steps.load(use, context).open
+        known = steps.load(use, context)
+        taken = known.open or next(reversed(known.done), None)
         if taken and any(other.id == taken.turn for other in use.turns.unfinished()):
             return  # This turn before a restart, or the one beside which it began by itself.
         before, _ = await snapshots.take(use.jobs.git, context)
@@ -52,6 +53,8 @@ class Checkpoints(Hook):
         if not git.checkout(context):
             return Addition()
         known = steps.load(use, context)
+        if known.done and known.done[-1].turn == turn.id:  # An earlier daemon got this far.
+            return _offer(use, context, known.done[-1])
         if not (step := known.open) or step.turn != turn.id:
             return Addition()
         if turn.acted:
@@ -66,14 +69,18 @@ class Checkpoints(Hook):
         if known.taken % _PRUNE_EVERY == 0:
             kept = [side for one in known.done + known.undone for side in (one.before, one.after)]
             use.jobs.background(partial(snapshots.prune, git, context, kept))
-        if not step.changed:
-            return Addition()
-        what = f"turn {turn.id}" if step.size.files else "branch"
-        row = [
-            button("Diff", "diff", "open", context, what),
-            button("Undo", "undo", "back", context, str(turn.id)),
-        ]
-        if existing(use, context).linked:
-            row.append(button("Land", "land", "open", context))
-        text = str(step.size) if step.size.files else "Only the commits changed."
-        return Addition(Rich(text), (tuple(row),))
+        return _offer(use, context, step)
+
+
+def _offer(use: Invocation, context: Context, step: steps.Step) -> Addition:
+    if not step.changed:
+        return Addition()
+    what = f"turn {step.turn}" if step.size.files else "branch"
+    row = [
+        button("Diff", "diff", "open", context, what),
+        button("Undo", "undo", "back", context, str(step.turn)),
+    ]
+    if existing(use, context).linked:
+        row.append(button("Land", "land", "open", context))
+    text = str(step.size) if step.size.files else "Only the commits changed."
+    return Addition(Rich(text), (tuple(row),))

@@ -60,6 +60,11 @@ class Run:
     def alive(self) -> bool:
         return self._link is not None
 
+    @property
+    def held(self) -> bool:
+        """Whether it will go on. One whose lifeline was closed has ended, or is about to."""
+        return self.alive and self._lifeline is not None
+
     async def attach(self) -> None:
         """Connect to the launcher, if it is still there."""
         with suppress(OSError, *HUNG_UP), short_path(self.folder / "socket") as address:

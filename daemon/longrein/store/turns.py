@@ -44,23 +44,25 @@ class TurnTable:
         return self._select("t.ended_at IS NULL ORDER BY t.id")
 
     def recent(self, conversation: Conversation, limit: int) -> list[Turn]:
-        where = "t.conversation = ? AND t.ended_at IS NOT NULL AND t.run IS NOT NULL"
-        return self._select(f"{where} ORDER BY t.id DESC LIMIT ?", conversation.id, limit)
+        """The last to have run come first. Ids do not tell, since a turn can overtake others."""
+        return self._select(
+            "t.id IN (SELECT id FROM turns WHERE conversation = ? AND ended_at IS NOT NULL"
+            " AND run IS NOT NULL ORDER BY ended_at DESC LIMIT ?) ORDER BY t.ended_at DESC",
+            *(conversation.id, limit),
+        )
 
     def latest(self) -> list[Turn]:
         return self._select(
-            "t.id IN (SELECT max(turns.id) FROM turns JOIN conversations ON conversation ="
-            " conversations.id WHERE ended_at IS NOT NULL AND state != 'steered'"
-            " AND (run IS NOT NULL OR state = 'error') GROUP BY directory)"
+            "t.id IN (SELECT id FROM (SELECT turns.id, max(ended_at) FROM turns JOIN conversations"
+            " ON conversation = conversations.id WHERE ended_at IS NOT NULL AND state != 'steered'"
+            " AND (run IS NOT NULL OR state = 'error') GROUP BY directory))"
         )
 
     def last_of(self, run: str) -> tuple[Turn, int] | None:
         """An agent's latest turn, and how far its finished turns reach into its output."""
-        [(number, offset)] = self._db.rows(
-            "SELECT max(id), max(run_offset) FROM turns WHERE run = ?", run
-        )
-        turn = self.get(number)
-        return (turn, offset) if turn else None
+        [(offset,)] = self._db.rows("SELECT max(run_offset) FROM turns WHERE run = ?", run)
+        last = self._select("t.run = ? ORDER BY t.ended_at DESC NULLS FIRST LIMIT 1", run)
+        return (last[0], offset) if last else None
 
     def set_message(self, number: int, message: int | None) -> None:
         self._db.write("UPDATE turns SET message = ? WHERE id = ?", message, number)
@@ -86,9 +88,11 @@ class TurnTable:
         mark: str = "",
         run_offset: int = 0,
     ) -> None:
+        """A conversation's turns end in order, even if the clock has been set back."""
         self._db.write(
-            "UPDATE turns SET state = ?, ended_at = ?, answer = ?, error = ?, mark = ?,"
-            " run_offset = ? WHERE id = ?",
+            "UPDATE turns SET state = ?, ended_at = max(?, (SELECT ifnull(max(ended_at), 0) + 1e-6"
+            " FROM turns other WHERE other.conversation = turns.conversation)),"
+            " answer = ?, error = ?, mark = ?, run_offset = ? WHERE id = ?",
             *(state, now, answer, error, mark, run_offset, number),
         )
 

@@ -1,0 +1,62 @@
+"""What a later daemon needs, beside a run's output, to pick its agent up."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from longrein.api.engine import Setup
+from longrein.api.inputs import Answer, Input, Prompt
+
+Entry = tuple[int, Input]  # how much output had been read when the input was given
+
+
+@dataclass(frozen=True, slots=True)
+class Journal:
+    folder: Path
+    setup: Setup
+    made_from: str  # when this changes, the agent is out of date
+    past: tuple[Entry, ...] = ()  # what earlier daemons gave it
+
+    @classmethod
+    def begin(cls, folder: Path, setup: Setup, made_from: str) -> Self:
+        (folder / "made_from").write_text(made_from)
+        (folder / "journal").write_bytes(msgspec.json.encode(setup) + b"\n")
+        return cls(folder, setup, made_from)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """An entry that a kill cut short never reached the agent, and is dropped."""
+        file, made_from = folder / "journal", folder / "made_from"
+        try:
+            first, *entries, torn = file.read_bytes().split(b"\n")
+            os.truncate(file, file.stat().st_size - len(torn))
+            return cls(
+                folder,
+                msgspec.json.decode(first, type=Setup),
+                made_from.read_text() if made_from.exists() else "",
+                tuple(msgspec.json.decode(entry, type=Entry) for entry in entries),
+            )
+        except (OSError, ValueError, msgspec.DecodeError):
+            return None
+
+    def add(self, entry: Entry) -> None:
+        file = self.folder / "journal"
+        try:
+            with file.open("r+b") as journal:
+                journal.seek(0, os.SEEK_END)
+                journal.write(msgspec.json.encode(entry) + b"\n")
+        except OSError:  # The disk is full. The agent works on, but cannot be picked up again.
+            file.unlink(missing_ok=True)
+
+    def from_prompt(self, prompt_id: str) -> list[Input]:
+        """That prompt and all after it, or nothing if no earlier daemon gave it."""
+        for number, (_, given) in enumerate(self.past):
+            if isinstance(given, Prompt) and given.id == prompt_id:
+                return [later for _, later in self.past[number:]]
+        return []
+
+    def has_answer(self, ask_id: str) -> bool:
+        return any(isinstance(given, Answer) and given.id == ask_id for _, given in self.past)
