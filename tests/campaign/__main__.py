@@ -3,11 +3,12 @@ import asyncio
 import random
 import re
 import signal
+import sqlite3
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -70,18 +71,25 @@ async def campaign(world, manager, chance, chats, messages, fault_count):
             await faults.inject(due[number])
         if number % 100 == 99:
             print(".", end="", flush=True)
-    await wait(lambda: not any(person.unanswered() or person.leftovers() for person in people))
+    await wait(lambda: not any(person.unanswered() for person in people) and not undone(world))
     await world.stop()
     if manager:
         manager.drop_all()
     await wait_for_exits(world)
     broken = [promise for person in people for promise in person.broken_promises()]
+    if count := undone(world):
+        broken.append(f"{count} messages were still to be sent or deleted")
     broken += [f"a process was left behind: {line}" for line in world.processes().values()]
     failures = re.findall(
         r"(?m)^Traceback.*\n(?: .*\n)*? .*/longrein/.*\n(?: .*\n)*(.*)", world.log
     )
     broken += [f"longrein failed inside: {error}" for error in failures]
     return sum((person.outcomes() for person in people), Counter()), faults.counts, broken
+
+
+def undone(world):
+    with closing(sqlite3.connect(world.state / "longrein.db")) as store:
+        return store.execute("SELECT count(*) FROM outbox WHERE todo NOT NULL").fetchone()[0]
 
 
 async def wait_for_exits(world):

@@ -124,3 +124,15 @@ async def test_cancel_leaves_the_turn_alone_when_it_answers_a_request_for_text(w
     await world.say("/new")
     status = await world.command("/status")
     assert "1 turn of other conversations" in status.text
+
+
+async def test_a_live_message_goes_with_its_own_answer_while_other_answers_wait(world):
+    world.use_stand_in()
+    await world.start()
+    first = await world.say("begun\nSLEEP 1")
+    live = await world.sees("begun")
+    world.tg.fail_next(method="SendMessage", flood_wait=3)
+    later = [await world.say(f"answer {number}") for number in range(9)]
+    await world.final(first)
+    await world.until(lambda: live.deleted)
+    assert not world.replies(later[-1])

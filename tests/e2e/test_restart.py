@@ -1,9 +1,15 @@
 """What a kill or a stop leaves is picked up by the next start."""
 
 import sqlite3
+import time
 from contextlib import closing
 
+from longrein.api.incoming import Incoming
+from longrein.api.messages import Place
+from longrein.store.database import open_database
+from longrein.store.store import Store
 from rig.model_api import Shell
+from rig.world import OWNER
 
 
 async def test_after_a_kill_the_cut_turn_offers_continue_and_the_queue_runs(world):
@@ -83,3 +89,16 @@ async def test_a_damaged_or_newer_store_is_refused_and_left_as_it_is(world):
         refused = await world.cli("run")
         assert refused.returncode == 78 and complaint in refused.stderr
         assert store.read_bytes() == content
+
+
+async def test_a_message_that_arrived_in_time_runs_though_the_clock_has_jumped_since(world):
+    world.use_stand_in()
+    await world.start()
+    await world.stop()
+    place, long_ago = Place("telegram", OWNER), time.time() - 7200
+    message = Incoming(key="k", place=place, id=1, sender=OWNER, text="MARK ran", sent_at=long_ago)
+    with open_database(world.state / "longrein.db") as database:
+        Store(database).inbox.add(message)
+    await world.start()
+    await world.until((world.shop / "ran").exists)
+    assert not world.tg.bot_messages(OWNER, "Run it now?")

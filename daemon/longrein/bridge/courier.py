@@ -43,6 +43,7 @@ class _Work:
     place: Place
     rank: Rank
     since: float
+    turn: int | None = None
     held: bool = False  # until the person next does something in the chat
     refusal: str = ""  # why the chat would not take it, while the person has not been told
     reopened: bool = False  # during the call, so that a refusal may be out of date
@@ -80,7 +81,8 @@ class Courier:
 
     def resume(self, post: Post) -> None:
         """Take over what an earlier daemon left undone."""
-        self._first_tried[post.id] = 0
+        if post.message_id is None:
+            self._first_tried[post.id] = 0
         self.touch(post)
 
     def touch(self, post: Post) -> None:
@@ -89,7 +91,7 @@ class Courier:
         self._work.pop(post.id, None)
         rank = Rank.URGENT if post.urgent else Rank.ACKNOWLEDGEMENT
         rank = Rank.DELETION if post.todo == "delete" else rank
-        self._add(_Work(post.id, post.place, rank, time.monotonic(), large=_large(post)))
+        self._add(_Work(post.id, post.place, rank, time.monotonic(), post.turn, large=_large(post)))
 
     def live(self, post: int, place: Place, render: Callable[[], Rich], *, first: bool) -> None:
         self._renders[post] = render
@@ -145,8 +147,9 @@ class Courier:
                     if work.needs_upload:
                         tasks.start_soon(self._upload, work)
                         continue
-                    self._pacer.begin(work.place.chat, now, counted=work.rank != Rank.DELETION)
-                    tasks.start_soon(self._carry, work)
+                    counted = self._counts(work)
+                    self._pacer.begin(work.place.chat, now, counted=counted)
+                    tasks.start_soon(self._carry, work, counted)
                 else:
                     await self._changed.wait(min((at for at, _ in due), default=math.inf) - now)
 
@@ -165,16 +168,20 @@ class Courier:
         place = work.place
         if work.held or work.post in self._flying:
             return math.inf
-        if work.rank != Rank.DELETION:
-            progress = work.rank == Rank.PROGRESS
-            return self._pacer.ready_at(place.chat, now, group=place.group, progress=progress)
-        # Progress goes only once the answer that replaces it has arrived.
-        later = (w for w in self._work.values() if w.post > work.post and w.place == place)
-        if any(w.rank == Rank.URGENT for w in later):
-            return math.inf
-        return self._pacer.free_at(place.chat)
+        if work.rank == Rank.DELETION:  # Progress goes once what replaces it has arrived.
+            later = (w for w in self._work.values() if w.post > work.post and w.place == place)
+            if any(w.rank == Rank.URGENT and work.turn in (None, w.turn) for w in later):
+                return math.inf
+        if not self._counts(work):
+            return self._pacer.free_at(place.chat)
+        progress = work.rank == Rank.PROGRESS
+        return self._pacer.ready_at(place.chat, now, group=place.group, progress=progress)
 
-    async def _carry(self, work: _Work) -> None:
+    def _counts(self, work: _Work) -> bool:
+        """Whether the limits apply. They do to a deletion that must repeat the send first."""
+        return work.rank != Rank.DELETION or work.post in self._first_tried
+
+    async def _carry(self, work: _Work, counted: bool) -> None:
         chat, done = work.place.chat, False
         try:
             await (self._excuse(work) if work.refusal else self._deliver(work))
@@ -190,8 +197,7 @@ class Courier:
             await persist(partial(self._store.outbox.renew, work.post))
         except Exception as error:
             work.refused(error)
-        counted, edit = work.rank != Rank.DELETION, work.rank == Rank.PROGRESS
-        self._pacer.end(chat, time.monotonic(), counted=counted, edit=edit)
+        self._pacer.end(chat, time.monotonic(), counted=counted, edit=work.rank == Rank.PROGRESS)
         del self._flying[work.post]
         if work.reopened:
             work.held, work.refusal, work.reopened = False, "", False
@@ -234,7 +240,7 @@ class Courier:
             await self._show(post, work)
         elif post.message_id is None and post.id in self._first_tried:
             await self._show(post, work)  # Only a repeat of the send tells its id.
-            self._add(_Work(post.id, post.place, Rank.DELETION, work.since))
+            self._add(_Work(post.id, post.place, Rank.DELETION, work.since, work.turn))
         else:
             if post.message_id is not None:
                 await self.transport.delete(post.place, post.message_id)

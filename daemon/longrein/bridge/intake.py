@@ -60,6 +60,8 @@ class Intake:
                 self._enqueue(message)
 
     def accept(self, message: Incoming) -> None:
+        """Its age is judged now, since the clock may jump before its turn comes."""
+        message = replace(message, late=time.time() - message.sent_at > STALE_S)
         if self._store.inbox.add(message):
             self._store.after_commit(partial(self._enqueue, message))
 
@@ -141,7 +143,7 @@ class Intake:
         if message.unsupported:
             said = f"longrein cannot use {message.unsupported}."
             return self.refuse(message, f"{said}\nSend text, a photo, a file or a voice note.")
-        if time.time() - message.sent_at > STALE_S:
+        if message.late:
             return self._kept.confirm(message)
         name, args = leading_command(message.text, bot) or ("", "")
         if name not in bridge.plugins.commands:
