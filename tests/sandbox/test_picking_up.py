@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import resource
 import signal
 
 from rig.manager import Manager
@@ -155,3 +156,21 @@ async def test_a_prompt_is_not_given_to_an_agent_that_ended_with_the_last_stop(w
     asked = await world.say("MARK ran yes")
     await world.start()
     assert (await world.final(asked)).text.startswith("done")
+
+
+async def test_a_turn_that_met_a_full_disk_outlives_the_daemon_once_there_is_room(world):
+    world.use_stand_in()
+    with Manager(world) as manager:
+        await world.start(prefix=manager.prefix)
+        asked = await world.say(f"begun\nSLEEP 4\n{GATE}\nSLEEP 8")
+        await world.sees("begun")
+        journal, pid = run_with(world, "begun") / "journal", world.daemon.pid
+        await asyncio.sleep(2)
+        room = journal.stat().st_size + 10, resource.RLIM_INFINITY
+        unlimited = resource.prlimit(pid, resource.RLIMIT_FSIZE, room)
+        await world.until(lambda: not journal.exists())
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, unlimited)
+        await world.until(journal.exists)
+        await world.kill()
+        await world.start(prefix=manager.prefix)
+        assert (await world.final(asked)).text.startswith("done")

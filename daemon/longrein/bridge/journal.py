@@ -1,7 +1,7 @@
 """What a later daemon needs, beside a run's output, to pick its agent up."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -13,12 +13,13 @@ from longrein.api.inputs import Answer, Input, Prompt
 Entry = tuple[int, Input]  # how much output had been read when the input was given
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Journal:
     folder: Path
     setup: Setup
     made_from: str  # when this changes, the agent is out of date
     past: tuple[Entry, ...] = ()  # what earlier daemons gave it
+    _unwritten: bytearray = field(default_factory=bytearray)
 
     @classmethod
     def begin(cls, folder: Path, setup: Setup, made_from: str) -> Self:
@@ -43,13 +44,26 @@ class Journal:
             return None
 
     def add(self, entry: Entry) -> None:
-        file = self.folder / "journal"
+        self._unwritten += msgspec.json.encode(entry) + b"\n"
+        self.flush()
+
+    def flush(self) -> None:
+        """On a full disk the agent works on. Until the file is whole, no daemon finds it."""
+        file, aside = self.folder / "journal", self.folder / "journal.behind"
+        if not self._unwritten:
+            return
+        at = aside if aside.exists() else file
         try:
-            with file.open("r+b") as journal:
+            with at.open("r+b", buffering=0) as journal:
                 journal.seek(0, os.SEEK_END)
-                journal.write(msgspec.json.encode(entry) + b"\n")
-        except OSError:  # The disk is full. The agent works on, but cannot be picked up again.
-            file.unlink(missing_ok=True)
+                while self._unwritten:
+                    del self._unwritten[: journal.write(self._unwritten)]
+            at.rename(file)
+        except OSError:
+            try:
+                at.rename(aside)
+            except OSError:
+                at.unlink(missing_ok=True)
 
     def from_prompt(self, prompt_id: str) -> list[Input]:
         """That prompt and all after it, or nothing if no earlier daemon gave it."""

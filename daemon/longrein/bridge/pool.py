@@ -90,6 +90,7 @@ class Pool:
     def sweep(self) -> None:
         idle_since = time.monotonic() - self._bridge.settings.now.agent_idle_s
         for agent in self._usable():
+            agent.journal.flush()
             self._notice(agent)
         for agent in self._idle():
             if agent.used_at < idle_since:
