@@ -102,3 +102,22 @@ async def test_a_message_that_arrived_in_time_runs_though_the_clock_has_jumped_s
     await world.start()
     await world.until((world.shop / "ran").exists)
     assert not world.tg.bot_messages(OWNER, "Run it now?")
+
+
+async def test_a_store_that_was_damaged_in_a_crash_is_left_as_it_is(world):
+    world.use_stand_in()
+    await world.start()
+    await world.turn("one")
+    await world.stop()
+    await world.start()
+    await world.turn("two")
+    await world.kill()
+    store = world.state / "longrein.db"
+    with store.open("r+b") as file:
+        file.seek(4096)
+        file.write(b"\xff" * (store.stat().st_size - 4096))
+    files = [store, store.with_name("longrein.db-wal")]
+    before = [file.read_bytes() for file in files]
+    refused = await world.cli("run")
+    assert refused.returncode and "left as it is" in refused.stderr
+    assert [file.read_bytes() for file in files] == before

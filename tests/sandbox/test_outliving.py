@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from rig.engines import IDS, load, propose, use_engines
 from rig.machine import web, with_names
 from rig.manager import Manager
 from rig.model_api import Shell, Text
@@ -84,3 +85,65 @@ async def test_a_real_stop_ends_the_run_and_the_next_start_says_so(world):
     await world.until(lambda: not world.processes())
     await world.start()
     assert (await world.final(asked)).text.startswith("interrupted")
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("name", IDS)
+async def test_a_turn_goes_on_through_a_kill_at_each_ask(world, name):
+    can = load(name).abilities
+    if "approvals" in can:
+        world.add_project("strict", approvals="always")
+    use_engines(world, name)
+    world.config["default_engine"] = name
+    with Manager(world) as manager:
+
+        async def restart():
+            await world.kill()
+            await world.start(prefix=manager.prefix)
+
+        def prompted():
+            journals = (world.state / "runs").glob("*/journal")
+            return {j.parent.name for j in journals if '"Prompt"' in j.read_text()}
+
+        await world.start(prefix=manager.prefix)
+        side = world.shop / ".worktrees/side"
+        world.api.script(Shell("echo x >>ran; until [ -e go ]; do sleep 0.1; done"), Text("one"))
+        asked = await world.say("@side work")
+        await world.until((side / "ran").exists)
+        if "steer" in can:
+            await world.say("@side the walrus")
+            await world.tap(await world.sees("queued · "), "Steer")
+        await restart()
+        (side / "go").touch()
+        final = await world.final(asked)
+        assert final.text.startswith("done") and "one" in final.text
+        if "steer" in can:
+            await world.sees("sent into the running turn")
+        runs = prompted()
+        await restart()
+        assert "two" in (await world.turn("SAY two", reply_to=final.id)).text
+        assert prompted() == runs, "the warm agent was replaced"
+        assert (side / "ran").read_text() == "x\n"
+        assert str(world.api.requests[-1].body).count("the walrus") == ("steer" in can)
+
+        if "plan" in can:
+            world.api.script(*propose(name, "Plan A"), Shell("echo x >>built"), Text("built it"))
+            asked = await world.say("/plan make a plan", reply_to=final.id)
+            card = await world.sees("Plan\n\nPlan A")
+            await restart()
+            await world.tap(card, "Implement")
+            await restart()
+            assert "built it" in (await world.final(asked)).text
+            assert (side / "built").read_text() == "x\n"
+        if "approvals" in can:
+            world.api.script(Shell("echo x >>log"), Shell("echo y >>log"), Text("allowed"))
+            asked = await world.say("/strict go")
+            for word in "xy":
+                card = await world.sees(f"Allow this command?\necho {word}")
+                await restart()
+                await world.tap(card, "Allow once")
+            assert "allowed" in (await world.final(asked)).text
+            assert (world.home / "src/strict/log").read_text() == "x\ny\n"
+        assert not world.tg.bot_messages(OWNER, "interrupted · ")
+        await world.stop()
+    await world.until(lambda: not world.processes())

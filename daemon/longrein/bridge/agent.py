@@ -56,7 +56,8 @@ class Agent:
         self._later: list[Input] = []
         self._ignored = False
         self._send, self._unsent = anyio.create_memory_object_stream[bytes](math.inf)
-        self._replay = deque(journal.past)
+        self._replay, self._spool = deque(journal.past), run.folder / "output"
+        self._backlog = self._spool.stat().st_size if run.writes else 0
 
     def to_replay(self) -> list[Input]:
         """What earlier daemons gave it after its last finished turn, until that is replayed."""
@@ -65,7 +66,7 @@ class Agent:
     def tell(self, given: Input) -> None:
         if self.ended:
             return
-        if self._replay:
+        if self._replaying():
             self._later.append(given)
             return
         self.journal.add((self._read, given))
@@ -109,9 +110,8 @@ class Agent:
                         on_events()
                 await self.run.wait()
                 tasks.cancel_scope.cancel()
-            spool = self.run.folder / "output"
-            if spool.stat().st_size > MUCH_OUTPUT > shutil.disk_usage(spool).free:
-                os.truncate(spool, 0)  # Else the store might never have room for the turn's end.
+            if self._spool.stat().st_size > MUCH_OUTPUT > shutil.disk_usage(self._spool).free:
+                os.truncate(self._spool, 0)  # Else the turn's end might never fit in the store.
         finally:
             self._send.close()
             self._unsent.close()
@@ -150,8 +150,14 @@ class Agent:
         while self._replay and self._replay[0][0] <= self._read:
             self._codec.encode(self._replay.popleft()[1])
         self._flush()
-        while self._later and not self._replay:
+        if self._read >= self._backlog and not self._replay:  # A newer codec may write less.
+            self._written = max(self._written, self.run.writes)
+        while self._later and not self._replaying():
             self.tell(self._later.pop(0))
+
+    def _replaying(self) -> bool:
+        """The codec also writes by itself, so the journal's end is not the end of the replay."""
+        return bool(self._replay) or self._written < self.run.writes
 
     def _flush(self) -> None:
         for data in self._codec.drain():

@@ -89,6 +89,7 @@ class Bridge:
         self.asks.forget(KEY_PREFIX)  # A connection that still waits asks again.
         await self.queue.recover()
         self.intake.recover()
+        self.dispatch.recover()
         for name, transport in self.transports.items():
             self._tasks.start_soon(transport.run, Door(self, name))
             self._tasks.start_soon(self.outbox.couriers[name].run)

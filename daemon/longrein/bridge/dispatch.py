@@ -7,18 +7,21 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
+import msgspec
 from msgspec.structs import replace
 
 from longrein.api.command import Command
 from longrein.api.errors import UserError
 from longrein.api.incoming import Tap
 from longrein.api.messages import Call, Place
+from longrein.api.text import shorten
 from longrein.api.transport import FloodWait, TryAgain, Undeliverable
 from longrein.bridge.buttons import ButtonTarget, pressed
 from longrein.bridge.failures import explain
 from longrein.bridge.origin import Origin
 from longrein.bridge.use.invocation import Use
 from longrein.bridge.waiting import persist
+from longrein.store.database import StoreUnwritable
 
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
@@ -28,11 +31,26 @@ _PATIENCE_S = 2.0  # how long a chat's next message waits for a command
 _TOAST_S = 0.25
 
 
+def cut_off(what: str, verb: str) -> str:
+    said = f"longrein stopped during {shorten(what, 60)}, and did not repeat it."
+    return f"{said}\n{verb} again if it is still needed."
+
+
 class Dispatch:
     def __init__(self, bridge: Bridge) -> None:
         self._bridge = bridge
         self._own: dict[str, Command] = {}
         self._busy: list[Place] = []
+        self._taps = bridge.store.space("taps")  # those whose command is running
+
+    def recover(self) -> None:
+        for key, stored in self._taps.items().items():
+            place, label, reply_to = msgspec.convert(stored, tuple[Place, str, int | None])
+            if place.transport in self._bridge.transports:
+                said = cut_off(f"“{label}”", "Ask for it")
+                with suppress(StoreUnwritable), self._bridge.store.transaction():
+                    self._bridge.outbox.say(place, said, reply_to=reply_to)
+                    self._taps.set(key, None)
 
     def register(self, command: ButtonTarget) -> None:
         self._own[command.id] = command
@@ -79,6 +97,9 @@ class Dispatch:
         toasts: list[str] = []
         use.chat.toasts = toasts
         self._start(command, use, button.call, done)
+        if command.id not in self._own:  # Those do all their work in one transaction.
+            with suppress(StoreUnwritable):  # A Stop must work all the same.
+                self._taps.set(str(id(use)), (post.place, button.label, post.message_id))
         with anyio.move_on_after(_TOAST_S):
             await done.wait()
         use.chat.toasts = None
@@ -102,6 +123,8 @@ class Dispatch:
                 await persist(partial(use.chat.send, explain(error)))
             if origin.message:
                 await persist(partial(self._bridge.store.inbox.settle, origin.message))
+            elif self._taps.get(key := str(id(use))):
+                await persist(partial(self._taps.set, key, None))
         finally:
             self._busy.remove(origin.place)
             done.set()

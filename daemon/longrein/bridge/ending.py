@@ -76,7 +76,7 @@ class Ending:
         bridge, turn, view, added = self.bridge, self.turn, self.progress.view, Addition()
         if self.agent and turn.state == "running":
             try:
-                view.note(*await bridge.host.views.settle(self.agent.worktree))
+                self.progress.note(*await bridge.host.views.settle(self.agent.worktree))
             except Exception as error:
                 view.note(explain(error))
             ended = replace(turn, state=self.outcome, mark=self.end.mark, acted=view.acted)
@@ -120,6 +120,7 @@ class Ending:
                 run_offset=self.agent.offset if self.agent else 0,
             )
             bridge.asks.forget(ask_prefix(turn))
+            self.progress.end_stall()
             if turn.request.shown:
                 first = _post(bridge, turn, messages)
                 if answer:

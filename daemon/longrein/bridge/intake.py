@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from longrein.api.incoming import Incoming
 from longrein.api.messages import Place
-from longrein.api.text import shorten
+from longrein.bridge.dispatch import cut_off
 from longrein.bridge.failures import explain
 from longrein.bridge.kept import Kept
 from longrein.bridge.origin import Origin
@@ -52,10 +52,7 @@ class Intake:
             if message.place.transport not in self._bridge.transports:
                 continue
             if received.begun:
-                said = (
-                    f"longrein stopped during {shorten(message.text, 60)}, and did not repeat it."
-                )
-                self.refuse(message, f"{said}\nSend it again if it is still needed.")
+                self.refuse(message, cut_off(message.text, "Send it"))
             else:
                 self._enqueue(message)
 

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from longrein.api.engine import Engine, Setup
 from longrein.api.errors import UserError
 from longrein.api.messages import Place
+from longrein.api.text import shorten
 from longrein.api.work import Conversation, Turn
 from longrein.bridge.agent import MUCH_OUTPUT, Agent
 from longrein.bridge.failures import explain
@@ -146,14 +147,20 @@ class Pool:
 
     async def _start(self, conversation: Conversation, recipe: _Recipe) -> Agent:
         bridge, engine, setup = self._bridge, recipe.engine, recipe.setup
-        await self._end(  # Never two processes on one session.
-            [
-                agent
-                for agent in self.agents
-                if agent.conversation == conversation.id
-                or (setup.resume and not agent.conversation and agent.setup.resume == setup.resume)
-            ]
-        )
+        rivals = [
+            agent
+            for agent in self.agents
+            if agent.conversation == conversation.id
+            or (setup.resume and not agent.conversation and agent.setup.resume == setup.resume)
+        ]
+        for agent in rivals:
+            if agent.tasks and agent.run.held and not agent.leaving:
+                titles = shorten(", ".join(task.title for task in agent.tasks), 300)
+                agent.gate.notice(
+                    f"{engine.title} starts anew, because its set-up has changed."
+                    f" That ends its background work: {titles}"
+                )
+        await self._end(rivals)  # Never two processes on one session.
         gate = HostGate(bridge, conversation.context.project)
         settings = bridge.settings.now.engine(engine.id)
         async with self._cold_starts:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import anyio
+from msgspec.structs import replace
 
 from longrein.api.errors import UserError
 from longrein.api.events import Action, Text
@@ -43,7 +44,7 @@ class Progress:
         self.over = False
         self._began_at = time.monotonic() - (time.time() - (turn.started_at or time.time()))
         self._heard_at = time.monotonic()
-        self._stall_notice: int | None = None
+        self._stalls = bridge.store.space("stalls")  # the notice of each turn that has one
         self._timed = not turn.request.text  # Nobody waits for a turn that began by itself.
 
     @property
@@ -66,6 +67,14 @@ class Progress:
         if first and message:
             self.time_first_text(message)
         self.refresh(first=first)
+
+    def note(self, *notes: str) -> None:
+        """They show now and in the final message, whichever daemon sends that."""
+        self.view.note(*notes)
+        turns = self._bridge.store.turns
+        if notes and (turn := turns.get(self._turn().id)):
+            with suppress(StoreUnwritable):
+                turns.set_request(turn.id, replace(turn.request, notes=tuple(self.view.notes)))
 
     def report(self, stage: str) -> None:
         self.view.stage = stage
@@ -111,20 +120,26 @@ class Progress:
             with suppress(StoreUnwritable):
                 if silent_s < stall_s:
                     self.end_stall()
-                elif not self._stall_notice:
-                    text = f"{turn.conversation.engine} has been silent for {duration(silent_s)}."
-                    self._stall_notice = bridge.outbox.post(
-                        turn.request.place,
-                        Message(Rich(text), opening(turn).buttons),
-                        reply_to=turn.request.reply_to,
-                        conversation=turn.conversation.id,
-                        turn=turn.id,
-                    )
+                elif not self._stalls.get(str(turn.id)):
+                    self._begin_stall(turn, silent_s)
 
     def end_stall(self) -> None:
-        if self._stall_notice:
-            self._bridge.outbox.delete(self._stall_notice)
-            self._stall_notice = None
+        if notice := self._stalls.get(key := str(self._turn().id)):
+            with self._bridge.store.transaction():
+                self._bridge.outbox.delete(notice)
+                self._stalls.set(key, None)
+
+    def _begin_stall(self, turn: Turn, silent_s: float) -> None:
+        text = f"{turn.conversation.engine} has been silent for {duration(silent_s)}."
+        with self._bridge.store.transaction():
+            notice = self._bridge.outbox.post(
+                turn.request.place,
+                Message(Rich(text), opening(turn).buttons),
+                reply_to=turn.request.reply_to,
+                conversation=turn.conversation.id,
+                turn=turn.id,
+            )
+            self._stalls.set(str(turn.id), notice)
 
     def _render(self) -> Rich:
         bridge, turn = self._bridge, self._turn()

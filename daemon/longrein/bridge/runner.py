@@ -97,7 +97,6 @@ class Runner:
         outcome = self._stopping or ("done" if end.ok else "error")
         self.progress.over = True
         await Ending(bridge, self.turn, self._agent, self.progress, end, outcome).conclude()
-        await persist(self.progress.end_stall)
         bridge.queue.running.pop(self.turn.id)
         if self._agent:
             self._agent.gate.turn = None
@@ -141,7 +140,7 @@ class Runner:
         if request.mode != "work" and request.mode not in engine.abilities:
             raise UserError(f"{engine.title} has no {request.mode} mode.", hint="See /agent.")
         if request.images and "images" not in engine.abilities:
-            self._view.note(f"{engine.title} takes no images, so it got only their paths.")
+            self.progress.note(f"{engine.title} takes no images, so it got only their paths.")
         if agent.setup.approvals and "approvals" not in engine.abilities:
             raise UserError(
                 f'{engine.title} cannot ask before it acts, and approvals = "always" here.',
@@ -187,11 +186,11 @@ class Runner:
             self._prompt(agent, [])
 
     async def _get_ready(self, agent: Agent) -> None:
-        self._view.note(*await self._bridge.host.views.refresh(agent.worktree))
+        self.progress.note(*await self._bridge.host.views.refresh(agent.worktree))
         await self._before_tools()
 
     async def _before_tools(self) -> None:
-        self._view.note(*await self._bridge.hooks.before_tools(self.turn))
+        self.progress.note(*await self._bridge.hooks.before_tools(self.turn))
         self._tools_may_run.set()
 
     async def _listen(self, agent: Agent, tasks: TaskGroup) -> Completed:

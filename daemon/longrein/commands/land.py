@@ -81,6 +81,7 @@ class Land(Command):
         stop = ((button("Stop", self.id, "stop", context),),)
         stage = "waiting for its turn to end" if busy(use, context) else "bringing it up to date"
         sent = show(lines(_title(context), why, f"▸ {stage}"), stop)
+        sent.live(lambda: sent.message.text)
         card, began = self._again(context, "Stopped. Nothing has landed."), anyio.current_time()
         try:
             with anyio.CancelScope() as self._preparing[context]:

@@ -275,6 +275,8 @@ class Views:
         return self._open.get(path)
 
     def _sync(self, folder: Folder, record: Record) -> Sync:
+        (notes := self._notes[Path(record.path)]).extend(record.untold)
+        record.untold = notes
         return Sync(folder, record, self._spawner, self._sandboxes, self._git)
 
     def _folder(self, path: Path) -> Folder:
@@ -293,9 +295,15 @@ class Views:
     def _told(self, path: Path) -> list[str]:
         notes = list(dict.fromkeys(self._notes[path]))
         self._notes[path].clear()
+        if notes:  # Only once the caller has stored them.
+            asyncio.get_running_loop().call_soon(self._save, path)
         if (more := len(notes) - _NOTES_SHOWN) > 1:
             return [*notes[:_NOTES_SHOWN], f"And {more} more like these."]
         return notes
+
+    def _save(self, path: Path) -> None:
+        with suppress(KeyError, OSError):  # At worst, a note is given again.
+            self._open[path].folder.save(self._open[path].record)
 
 
 def no_repository(path: Path) -> str:

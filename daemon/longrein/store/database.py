@@ -10,6 +10,8 @@ from typing import Any
 
 from longrein.api.errors import SetupError, UserError
 
+_STEPS = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda step: step.name)
+
 
 class StoreUnwritable(UserError):
     """Nothing of the transaction was kept, so it can be tried again."""
@@ -78,7 +80,7 @@ def open_database(path: Path) -> Iterator[Database]:
             path.touch(mode=0o600)
         with closing(sqlite3.connect(path, isolation_level=None)) as connection:
             try:
-                _migrate(connection, path)
+                _migrate(connection, _checked_version(path))
             except sqlite3.DatabaseError as error:
                 raise SetupError(
                     f"The store {path} cannot be opened: {error}. It was left as it is.",
@@ -87,20 +89,25 @@ def open_database(path: Path) -> Iterator[Database]:
             yield Database(connection)
 
 
-def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    steps = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda step: step.name)
-    [version] = connection.execute("PRAGMA user_version").fetchone()
-    if version > len(steps):
-        raise SetupError(
-            f"The store {path} was written by a newer longrein. It was left as it is.",
-            hint="Install that release again.",
-        )
-    [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
+def _checked_version(path: Path) -> int:
+    """Read-only, because closing any other connection would move the log into the file."""
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(_STEPS):
+            raise SetupError(
+                f"The store {path} was written by a newer longrein. It was left as it is.",
+                hint="Install that release again.",
+            )
+        [verdict] = connection.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise sqlite3.DatabaseError(f"it is damaged ({' '.join(verdict.split())})")
+    return version
+
+
+def _migrate(connection: sqlite3.Connection, version: int) -> None:
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
     )
-    for number, step in enumerate(steps[version:], version + 1):
+    for number, step in enumerate(_STEPS[version:], version + 1):
         sql = step.read_text(encoding="utf-8")
         connection.executescript(f"BEGIN; {sql}; PRAGMA user_version = {number}; COMMIT")

@@ -51,6 +51,7 @@ class Record(msgspec.Struct):
     quiet: list[tuple[int, int]] = []  # unsearched spells with no sandbox open, in nanoseconds
     quiet_since: int | None = None
     accepted: set[str] = set()  # parts of nested repositories that need no second look
+    untold: list[str] = []  # notes for the person, saved together with what they are about
 
 
 class Folder:
