@@ -130,14 +130,13 @@ async def commands(bench, world):
 
 async def life_of_a_branch(bench, world, folder, size):
     """Each command until its answer, git's time included."""
-    world.use_stand_in()
     world.config["projects"]["shop"]["path"] = str(folder)
     world.sh("git clone -q --bare . ~/origin.git; git remote add origin ~/origin.git", folder)
     await world.start()
     status = min(seconds(lambda s: world.sh(s, folder), "git status") for _ in range(3))
     for command, expected in (
-        ("@fix MARK new one", "done · "),
-        ("MARK new two", "done · "),
+        ("@fix RUN echo one >>new", "done · "),
+        ("RUN echo two >>new", "done · "),
         ("/diff", " changed"),
         ("/undo", "Undone"),
         ("/land", "on main?"),

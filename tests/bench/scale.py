@@ -8,7 +8,7 @@ from statistics import median
 
 from rig.world import OWNER
 
-TOPICS, WATCHED_S = 20, 130
+TOPICS, WATCHED_S = 20, 260
 
 
 async def cost(bench, prompt):
@@ -39,14 +39,17 @@ async def topics(bench):
         for event in world.tg.log:
             if event.method in ("send", "edit") and event.topic:
                 times[event.topic].append(event.time)
-        gaps = [b - a for shown in times.values() for a, b in pairwise([*shown, time.monotonic()])]
+        gaps = [
+            [b - a for a, b in pairwise([*shown, time.monotonic()])] for shown in times.values()
+        ]
         floor = ("floor", TOPICS * 60 / 20)
-        bench.row(
-            "20 topics of one group: longest wait of any topic",
-            max(gaps),
-            beside=floor,
-            at_most=1.2,
-        )
+        for work, part in (
+            ("20 topics of one group: longest wait to be acknowledged", slice(1)),
+            ("  then for the first edit", slice(1, 2)),
+            ("  then for any later edit", slice(2, None)),
+        ):
+            longest = max(gap for topic in gaps for gap in topic[part])
+            bench.row(work, longest, beside=floor, at_most=1.2)
         bench.row("  topics that showed nothing", TOPICS - len(times), "", at_most=0)
         bench.row("  flood waits", world.tg.flood_waits, "", at_most=0)
 
