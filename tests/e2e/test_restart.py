@@ -120,4 +120,5 @@ async def test_a_store_that_was_damaged_in_a_crash_is_left_as_it_is(world):
     before = [file.read_bytes() for file in files]
     refused = await world.cli("run")
     assert refused.returncode and "left as it is" in refused.stderr
+    assert "Move all of longrein.db* away" in refused.stderr
     assert [file.read_bytes() for file in files] == before

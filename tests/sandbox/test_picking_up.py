@@ -282,3 +282,46 @@ async def test_a_landing_that_was_begun_by_a_tap_says_that_it_was_cut_off(world)
         await world.start(prefix=manager.prefix)
         assert (await world.sees("stopped during “Land”")).reply_to == done.id
         await world.until(lambda: card.text.startswith("This was cut off"))
+
+
+async def test_a_warning_that_bash_took_over_is_told_though_the_daemon_is_killed(world):
+    world.use_stand_in()
+    world.sh(HUSKY)
+    await world.start()
+    await world.say("/bash echo new >>.husky/pre-commit; touch first; sleep 600")
+    await world.until((world.shop / "first").exists)
+    await world.kill()
+    await world.start()
+    records = world.state / "views"
+    await world.until(lambda: any(WARNING in r.read_text() for r in records.glob("*/record")))
+    await world.say("/bash touch second; sleep 600")
+    await world.until((world.shop / "second").exists)
+    await world.kill()
+    await world.start()
+    await world.turn("next")
+    assert world.tg.bot_messages(OWNER, WARNING)
+
+
+async def test_a_note_about_a_latin_1_folder_is_told_and_spoils_no_later_turn(world):
+    await world.start()
+    nested = "d=$(printf 'caf\\351'); git init -q $d; git -C $d config core.pager less"
+    assert "caf?" in (await world.turn(f"RUN {nested}")).text
+    world.sh("echo more >>README; git commit -qm more README")
+    assert (await world.turn("SAY next")).text.startswith("done")
+
+
+async def test_a_turn_that_follows_a_stopped_one_during_the_replay_may_ask(world):
+    question = {"question": "Which colour?", "options": [{"label": "Red"}, {"label": "Blue"}]}
+    request = {"subtype": "can_use_tool", "tool_name": "AskUserQuestion"}
+    request["input"] = {"questions": [question]}
+    asks = json.dumps({"type": "control_request", "request_id": "q", "request": request})
+    world.use_stand_in()
+    with Manager(world) as manager:
+        await world.start(prefix=manager.prefix)
+        first = await world.say("NOISE 800000\nbegun\nSLEEP 100")
+        await world.tap(await world.sees("begun"), "Stop")
+        await world.final(first)
+        await world.stop()
+        await world.say(f"RAW {asks}\nSLEEP 5")
+        await world.start(prefix=manager.prefix)
+        assert (await world.sees("Which colour?")).buttons

@@ -94,6 +94,11 @@ def shorten(text: str, limit: int) -> str:
     return line if len(line) <= limit and len(text) <= 4 * limit else line[: limit - 1] + "…"
 
 
+def encodable(text: str) -> str:
+    """With `?` for what UTF-8 cannot hold, such as the stray bytes of a file's name."""
+    return text.encode(errors="replace").decode()
+
+
 def duration(seconds: float) -> str:
     """`8s`, `1m 05s`, `2h 03m`."""
     minutes, second = divmod(max(0, int(seconds)), 60)

@@ -156,8 +156,8 @@ class Agent:
             self.tell(self._later.pop(0))
 
     def _replaying(self) -> bool:
-        """The codec also writes by itself, so the journal's end is not the end of the replay."""
-        return bool(self._replay) or self._written < self.run.writes
+        """Past the journal's end, the codec must still close a turn and repeat its own writes."""
+        return bool(self._replay) or self._read < self._settled or self._written < self.run.writes
 
     def _flush(self) -> None:
         for data in self._codec.drain():

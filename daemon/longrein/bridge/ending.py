@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from longrein.api.errors import UserError
 from longrein.api.events import Completed, Text
 from longrein.api.messages import Message
-from longrein.api.text import duration, join, paragraphs, units
+from longrein.api.text import duration, encodable, join, paragraphs, units
 from longrein.api.turns import Addition
 from longrein.api.work import Outcome, Turn
 from longrein.bridge.agent import Agent
@@ -60,7 +60,7 @@ class Ending:
             messages = await self._messages(header, remedy, await self._settle())
             await persist(partial(self._store, messages, view.answer.whole(), remedy.text.text))
         except Exception as error:
-            answer, why = _encodable(view.answer.whole()), _encodable(end.error)
+            answer, why = encodable(view.answer.whole()), encodable(end.error)
             foot = footer(self.turn.conversation.context, None)
             plain = Message(paragraphs(header, answer, why, explain(error), foot))
             stored = self.bridge.store.turns.get(self.turn.id)
@@ -130,10 +130,6 @@ class Ending:
         if end.cause == "limit":
             with suppress(UserError):  # The turn has ended, so this must not be tried again.
                 bridge.queue.announce(turn.conversation.engine)
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
 
 
 def _post(bridge: Bridge, turn: Turn, messages: list[Message]) -> int:

@@ -19,6 +19,7 @@ from anyio.to_thread import run_sync
 
 from longrein.api.errors import UserError
 from longrein.api.jobs import Result
+from longrein.api.text import encodable
 from longrein.config.paths import Paths
 from longrein.config.schema import Project
 from longrein.host.git import checkout_at, read
@@ -293,7 +294,7 @@ class Views:
         self._standing[path, subject] = text
 
     def _told(self, path: Path) -> list[str]:
-        notes = list(dict.fromkeys(self._notes[path]))
+        notes = list(dict.fromkeys(map(encodable, self._notes[path])))
         self._notes[path].clear()
         if notes:  # Only once the caller has stored them.
             asyncio.get_running_loop().call_soon(self._save, path)

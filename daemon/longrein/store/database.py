@@ -84,14 +84,16 @@ def open_database(path: Path) -> Iterator[Database]:
             except sqlite3.DatabaseError as error:
                 raise SetupError(
                     f"The store {path} cannot be opened: {error}. It was left as it is.",
-                    hint="Restore it from a backup, or move it away to start with an empty one.",
+                    hint=f"Move all of {path.name}* away. Then restore a backup, or start without.",
                 ) from None
             yield Database(connection)
 
 
 def _checked_version(path: Path) -> int:
     """Read-only, because closing any other connection would move the log into the file."""
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+    mode = "rw" if Path(f"{path}-journal").exists() else "ro"  # A first start was cut short.
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    with closing(sqlite3.connect(uri, uri=True)) as connection:
         version: int = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > len(_STEPS):
             raise SetupError(

@@ -75,11 +75,13 @@ class UseJobs:
     async def _inside(self, context: Context) -> AsyncIterator[Worktree]:
         worktree = self._bridge.projects.worktree(context)
         await self._host.worktrees.ensure(worktree)
-        notes = await self._host.views.refresh(worktree)
+        self._tell(await self._host.views.refresh(worktree))
         try:
             yield worktree
         finally:
             with anyio.CancelScope(shield=True):
-                notes += await self._host.views.settle(worktree)
-            if notes:
-                self._bridge.outbox.say(self._origin.place, "\n".join(notes))
+                self._tell(await self._host.views.settle(worktree))
+
+    def _tell(self, notes: list[str]) -> None:
+        if notes:
+            self._bridge.outbox.say(self._origin.place, "\n".join(notes))

@@ -20,6 +20,7 @@ from zlib import crc32
 
 import msgspec
 
+from longrein.api.text import encodable
 from longrein.host.git import Checkout, Config, read
 from longrein.host.sandbox import read_only, writable
 from longrein.host.view.state import Stamps, State, stamps
@@ -68,6 +69,7 @@ class Folder:
 
     def save(self, record: Record) -> None:
         with self._saving:
+            record = msgspec.structs.replace(record, untold=list(map(encodable, record.untold)))
             _replace(self.path / "record", msgspec.json.encode(record), durable=True)
 
     def create(self, record: Record, checkout: Checkout | None, config: Config) -> None:
