@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import anyio
+import structlog
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
@@ -37,6 +38,7 @@ from longrein.core.cards import Card
 if TYPE_CHECKING:
     from longrein.bridge.bridge import Bridge
 
+log = structlog.get_logger()
 INTERRUPT_S = 3.0  # after which the agent gets SIGTERM
 _UNATTENDED = "Nobody can answer here. Go on without this, or say in plain text what you need."
 
@@ -110,6 +112,7 @@ class Runner:
             if self._stopping:
                 return Completed(ok=False)
         if (agent := self._agent) is None:
+            log.info("turn interrupted", turn=self.turn.id, why="its run could not be picked up")
             self._stopping = "interrupted"
             return Completed(ok=False)
         agent.gate.begin(self.turn)
@@ -212,8 +215,10 @@ class Runner:
                 case Completed():
                     return event
         ended = agent.run.exit()
-        if ended.stopped or ended.status is None:
-            self._stopping = self._stopping or "interrupted"
+        if not self._stopping and (ended.stopped or ended.status is None):
+            why = "its run was stopped" if ended.stopped else "its run vanished"
+            log.info("turn interrupted", turn=self.turn.id, why=why)
+            self._stopping = "interrupted"
         return Completed(ok=False, error=crash(agent.engine, ended))
 
     def _learn(self, token: str) -> None:

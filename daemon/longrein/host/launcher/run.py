@@ -106,6 +106,9 @@ class Launcher:
     def __init__(self, spec: Spec) -> None:
         os.chdir(spec["folder"])
         self._output = os.open("output", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._exit = os.open("exit.new", os.O_WRONLY | os.O_CREAT, 0o600)
+        with contextlib.suppress(OSError):  # Room for it, should the disk be full by then.
+            os.posix_fallocate(self._exit, 0, 8 * STDERR_KEPT)
         self._max_output = spec["max_output"]
         self._writes, self._stderr, self._stopped, self._reason = 0, b"", False, ""
         self._input: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -151,8 +154,7 @@ class Launcher:
         stderr = self._stderr.decode(errors="replace")
         end = {"status": status, "stderr": stderr, "stopped": self._stopped, "reason": self._reason}
         with contextlib.suppress(OSError):  # The run may have been discarded.
-            with open("exit.new", "w") as file:
-                json.dump(end, file)
+            os.truncate(self._exit, os.write(self._exit, json.dumps(end).encode()))
             os.rename("exit.new", "exit")
         self._link.flush(expected=not self._stopped)
 
