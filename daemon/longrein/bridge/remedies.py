@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 
 def crash(engine: Engine, ended: Exit) -> str:
-    said = f"{engine.title} exited with status {ended.status} before it had finished."
+    how = "was killed" if ended.status is None else f"exited with status {ended.status}"
+    said = f"{engine.title} {how} before it had finished."
     parts = (ended.reason or said, ended.stderr.strip()[-1500:], "Send a message to go on.")
     return "\n".join(part for part in parts if part)
 

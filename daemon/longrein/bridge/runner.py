@@ -197,6 +197,7 @@ class Runner:
         self._tools_may_run.set()
 
     async def _listen(self, agent: Agent, tasks: TaskGroup) -> Completed:
+        held = agent.run.held
         while (event := await agent.next()) is not None:
             self.progress.heard()
             match event:
@@ -215,8 +216,8 @@ class Runner:
                 case Completed():
                     return event
         ended = agent.run.exit()
-        if not self._stopping and (ended.stopped or ended.status is None):
-            why = "its run was stopped" if ended.stopped else "its run vanished"
+        if not self._stopping and (ended.stopped or (ended.status is None and not held)):
+            why = "its run was stopped" if ended.stopped else "its run had vanished"
             log.info("turn interrupted", turn=self.turn.id, why=why)
             self._stopping = "interrupted"
         return Completed(ok=False, error=crash(agent.engine, ended))

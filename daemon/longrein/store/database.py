@@ -46,11 +46,8 @@ class Database:
             yield
             self._connection.execute("COMMIT")
         except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                raise
-            raise StoreUnwritable(
-                f"longrein cannot write to its store: {error}.", hint="Free some disk space."
-            ) from error
+            _blame_the_disk(error)
+            raise
         finally:
             self._committed = None
             self._connection.rollback()
@@ -82,11 +79,19 @@ def open_database(path: Path) -> Iterator[Database]:
             try:
                 _migrate(connection, _checked_version(path))
             except sqlite3.DatabaseError as error:
+                _blame_the_disk(error)
                 raise SetupError(
                     f"The store {path} cannot be opened: {error}. It was left as it is.",
                     hint=f"Move all of {path.name}* away. Then restore a backup, or start without.",
                 ) from None
             yield Database(connection)
+
+
+def _blame_the_disk(error: sqlite3.Error) -> None:
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        raise StoreUnwritable(
+            f"longrein cannot write to its store: {error}.", hint="Free some disk space."
+        ) from error
 
 
 def _checked_version(path: Path) -> int:

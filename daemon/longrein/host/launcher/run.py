@@ -29,6 +29,7 @@ from longrein.host.launcher.proxy import Proxy, background
 GRACE_S = 3.0
 STDERR_KEPT = 4000
 MAX_ASKS = 100
+LARGE, RESERVE = 8 * 2**20, 32 * 2**20  # a large output leaves the disk's last room to the store
 
 
 class Link:
@@ -215,14 +216,18 @@ class Launcher:
             for notice in self._blocks.explain(lines) if self._blocks else ():
                 self._link.tell("notice", notice)
             while data:
-                try:
-                    written = os.write(self._output, data)
-                except OSError:  # The disk is full: the run waits, and loses nothing.
-                    if self._stop_wanted.wait(0.2):
-                        return
-                    continue
-                data, size = data[written:], size + written
-                self._link.grew(size)
+                if written := self._append(data, size):
+                    data, size = data[written:], size + written
+                    self._link.grew(size)
+                elif self._stop_wanted.wait(0.2):  # The run waits for room, and loses nothing.
+                    return
+
+    def _append(self, data: bytes, size: int) -> int:
+        with contextlib.suppress(OSError):
+            disk = os.fstatvfs(self._output)
+            if size < LARGE or disk.f_bavail * disk.f_frsize > RESERVE:
+                return os.write(self._output, data)
+        return 0
 
     def _keep_stderr(self) -> None:
         assert self._popen.stderr
