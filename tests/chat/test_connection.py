@@ -218,3 +218,22 @@ async def test_a_call_on_a_client_that_was_closed_meanwhile_is_one_to_try_again(
     for call in (bot.transfer(functions.help.GetConfig(), None), bot.peer(OWNER)):
         with pytest.raises(TryAgain):
             await call
+
+
+async def test_an_answer_that_was_refused_goes_at_once_if_the_chat_has_opened(quick):
+    await quick.start()
+    asked = await quick.say("begun\nSLEEP 3\nthe answer")
+    await quick.sees("begun")
+    quick.tg.user_blocks(OWNER)
+    refuse = quick.tg._carry_out
+
+    def unblock_after_the_answer(name, request):
+        try:
+            return refuse(name, request)
+        finally:
+            if name == "messages.SendMessage":
+                quick.tg.user_blocks(OWNER, False)
+
+    quick.tg._carry_out = unblock_after_the_answer
+    assert "the answer" in (await quick.final(asked)).text
+    assert "USER_IS_BLOCKED" in [error.text for error in quick.tg.errors]

@@ -46,6 +46,7 @@ class _Work:
     turn: int | None = None
     held: bool = False  # until the person next does something in the chat
     refusal: str = ""  # why the chat would not take it, while the person has not been told
+    excused: bool = False  # the person has been told, and one more try is due
     reopened: bool = False  # during the call, so that a refusal may be out of date
     large: Document | None = None  # uploaded ahead, while the chat's other messages pass
     uploaded: bool = False
@@ -57,9 +58,9 @@ class _Work:
     def refused(self, error: Exception) -> None:
         unexpected, chat = not isinstance(error, Undeliverable), self.place.chat
         log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
-        tell = self.rank == Rank.URGENT and not self.refusal
+        tell = self.rank == Rank.URGENT and not (self.refusal or self.excused)
         self.held, self.refusal = not tell, (str(error) or type(error).__name__) * tell
-        self.uploaded = False
+        self.uploaded = self.excused = False
 
     @property
     def order(self) -> tuple[int, float]:
@@ -184,9 +185,10 @@ class Courier:
     async def _carry(self, work: _Work, counted: bool) -> None:
         chat, done = work.place.chat, False
         try:
-            await (self._excuse(work) if work.refusal else self._deliver(work))
+            excusing = bool(work.refusal)
+            await (self._excuse(work) if excusing else self._deliver(work))
             self._pacer.succeeded(chat)
-            done = not work.held
+            done = not excusing
         except FloodWait as wait:
             self._pacer.flooded(chat, time.monotonic(), wait.seconds)
             self._metrics.flood_waits.inc()
@@ -230,7 +232,7 @@ class Courier:
             # Always the same key, so that it is said once.
             excuse = Outgoing(text=text, reply_to=post.reply_to)
             await self.transport.send(post.place, excuse, post.key + 1)
-        work.held, work.refusal = True, ""
+        work.excused, work.refusal = True, ""  # The chat may have opened, so it keeps its place.
 
     async def _deliver(self, work: _Work) -> None:
         post = self._store.outbox.get(work.post)
