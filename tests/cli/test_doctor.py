@@ -138,7 +138,8 @@ async def test_a_config_that_stays_readable_a_broken_plugin_and_a_stale_daemon(w
     write(world.root, "site/bad-1.dist-info/METADATA", "Name: bad\nVersion: 1\n")
     write(world.root, "site/bad-1.dist-info/entry_points.txt", "[longrein.commands]\nbad = no:Bad")
     world.env["PYTHONPATH"] = str(world.root / "site")
-    frozen = 'chmod 644 "$0"; mount --bind -o ro "$0" "$0"; exec "$@" 2>/dev/null'
+    # A copy, because the running daemon would make the file itself private again.
+    frozen = 'install -m644 "$0" ~/copy; mount --bind -o ro ~/copy "$0"; exec "$@" 2>/dev/null'
     _, report = await doctor(world, "unshare", "-Urm", "sh", "-ec", frozen, world.config_file)
     assert not absent(
         report,
