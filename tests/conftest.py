@@ -1,4 +1,6 @@
+import os
 import signal
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +21,13 @@ def pytest_configure():
     isolate()
     # A shell starts background jobs with SIGINT ignored, and what the tests start would inherit it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """A `Host` narrows the PATH of its process, which later tests would inherit."""
+    with patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture
