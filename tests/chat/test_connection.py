@@ -1,5 +1,6 @@
 """Logging in, who is obeyed, and losing nothing while Telegram or the disk is away."""
 
+import asyncio
 import resource
 import sqlite3
 from contextlib import closing
@@ -220,20 +221,17 @@ async def test_a_call_on_a_client_that_was_closed_meanwhile_is_one_to_try_again(
             await call
 
 
-async def test_an_answer_that_was_refused_goes_at_once_if_the_chat_has_opened(quick):
+async def test_an_answer_does_not_pass_one_that_a_block_held_back(quick):
+    done = 'longrein_turns_total{engine="claude",outcome="done"}'
     await quick.start()
-    asked = await quick.say("begun\nSLEEP 3\nthe answer")
+    first = await quick.say("begun\nSLEEP 3\none")
+    second = await quick.say("SLEEP 8\ntwo")
     await quick.sees("begun")
     quick.tg.user_blocks(OWNER)
-    refuse = quick.tg._carry_out
-
-    def unblock_after_the_answer(name, request):
-        try:
-            return refuse(name, request)
-        finally:
-            if name == "messages.SendMessage":
-                quick.tg.user_blocks(OWNER, False)
-
-    quick.tg._carry_out = unblock_after_the_answer
-    assert "the answer" in (await quick.final(asked)).text
+    await quick.until(lambda: quick.metrics().get(done) == 1)
+    await asyncio.sleep(5)  # Time for every try that the chat's limit has room for.
     assert "USER_IS_BLOCKED" in [error.text for error in quick.tg.errors]
+    quick.tg.user_blocks(OWNER, False)
+    await quick.final(second)
+    assert [final.reply_to for final in finals(quick, OWNER)] == [first, second]
+    assert not quick.tg.bot_messages(OWNER, "could not deliver")

@@ -60,7 +60,11 @@ class Gone(Exception):
 
 
 class Undeliverable(Exception):
-    """The chat takes no messages. They are kept until somebody writes there again."""
+    """The chat refuses this message. It is kept until somebody writes there again."""
+
+
+class Closed(Undeliverable):
+    """The chat takes no messages at all, so later ones must not pass this one."""
 
 
 class Inbox(Protocol):

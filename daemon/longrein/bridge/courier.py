@@ -15,7 +15,15 @@ import structlog
 
 from longrein.api.messages import Document, Place
 from longrein.api.text import Rich, lines, shorten
-from longrein.api.transport import FloodWait, Gone, Outgoing, Transport, TryAgain, Undeliverable
+from longrein.api.transport import (
+    Closed,
+    FloodWait,
+    Gone,
+    Outgoing,
+    Transport,
+    TryAgain,
+    Undeliverable,
+)
 from longrein.bridge.buttons import button_data
 from longrein.bridge.metrics import Metrics
 from longrein.bridge.waiting import Signal, persist
@@ -46,7 +54,7 @@ class _Work:
     turn: int | None = None
     held: bool = False  # until the person next does something in the chat
     refusal: str = ""  # why the chat would not take it, while the person has not been told
-    excused: bool = False  # the person has been told, and one more try is due
+    closed: bool = False  # held only until there is something new to say there
     reopened: bool = False  # during the call, so that a refusal may be out of date
     large: Document | None = None  # uploaded ahead, while the chat's other messages pass
     uploaded: bool = False
@@ -58,9 +66,12 @@ class _Work:
     def refused(self, error: Exception) -> None:
         unexpected, chat = not isinstance(error, Undeliverable), self.place.chat
         log.warning("message kept for later", chat=chat, why=str(error), exc_info=unexpected)
-        tell = self.rank == Rank.URGENT and not (self.refusal or self.excused)
+        tell = self.rank == Rank.URGENT and not self.refusal
         self.held, self.refusal = not tell, (str(error) or type(error).__name__) * tell
-        self.uploaded = self.excused = False
+        self.uploaded = False
+
+    def release(self) -> None:
+        self.held, self.closed, self.refusal = False, False, ""
 
     @property
     def order(self) -> tuple[int, float]:
@@ -90,6 +101,9 @@ class Courier:
         """The stored message has changed."""
         self._renders.pop(post.id, None)
         self._work.pop(post.id, None)
+        for earlier in self._work.values():  # If the chat has opened, they go first.
+            if post.urgent and earlier.closed and earlier.place == post.place:
+                earlier.release()
         rank = Rank.URGENT if post.urgent else Rank.ACKNOWLEDGEMENT
         rank = Rank.DELETION if post.todo == "delete" else rank
         self._add(_Work(post.id, post.place, rank, time.monotonic(), post.turn, large=_large(post)))
@@ -107,7 +121,7 @@ class Courier:
     def reopen(self, place: Place) -> None:
         for work in self._work.values():
             if work.place.chat == place.chat:
-                work.held, work.refusal = False, ""
+                work.release()
         for work in self._flying.values():
             work.reopened |= work.place.chat == place.chat
         self._changed.fire()
@@ -185,10 +199,9 @@ class Courier:
     async def _carry(self, work: _Work, counted: bool) -> None:
         chat, done = work.place.chat, False
         try:
-            excusing = bool(work.refusal)
-            await (self._excuse(work) if excusing else self._deliver(work))
+            await (self._excuse(work) if work.refusal else self._deliver(work))
             self._pacer.succeeded(chat)
-            done = not excusing
+            done = not work.held
         except FloodWait as wait:
             self._pacer.flooded(chat, time.monotonic(), wait.seconds)
             self._metrics.flood_waits.inc()
@@ -197,16 +210,26 @@ class Courier:
             self._pacer.failed(chat, time.monotonic())
         except Gone:
             await persist(partial(self._store.outbox.renew, work.post))
+        except Closed as error:
+            self._close(work, error)
         except Exception as error:
             work.refused(error)
         self._pacer.end(chat, time.monotonic(), counted=counted, edit=work.rank == Rank.PROGRESS)
         del self._flying[work.post]
-        if work.reopened:
-            work.held, work.refusal, work.reopened = False, "", False
         if not done:
             self._metrics.edits.labels("failed").inc(work.post in self._renders)
             self._add(work)
+        if work.reopened:
+            work.reopened = False
+            self.reopen(work.place)
         self._changed.fire()
+
+    def _close(self, refused: _Work, error: Closed) -> None:
+        log.warning("messages kept for later", chat=refused.place.chat, why=str(error))
+        refused.uploaded = False
+        for work in (refused, *self._work.values()):
+            if work.place == refused.place and not work.held:
+                work.held = work.closed = True
 
     async def _upload(self, work: _Work) -> None:
         assert work.large
@@ -222,7 +245,7 @@ class Courier:
         self._changed.fire()
 
     async def _excuse(self, work: _Work) -> None:
-        """Say that a message is missing. A chat that is closed refuses this too."""
+        """Say that a message is missing."""
         post = self._store.outbox.get(work.post)
         if post and post.message_id is None:
             document = post.message.document
@@ -232,7 +255,7 @@ class Courier:
             # Always the same key, so that it is said once.
             excuse = Outgoing(text=text, reply_to=post.reply_to)
             await self.transport.send(post.place, excuse, post.key + 1)
-        work.excused, work.refusal = True, ""  # The chat may have opened, so it keeps its place.
+        work.held, work.refusal = True, ""
 
     async def _deliver(self, work: _Work) -> None:
         post = self._store.outbox.get(work.post)

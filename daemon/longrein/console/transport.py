@@ -13,7 +13,7 @@ import anyio
 from longrein.api.incoming import Incoming, Tap
 from longrein.api.messages import Place
 from longrein.api.text import Rich, lines
-from longrein.api.transport import Inbox, Limits, Outgoing, Transport, Undeliverable
+from longrein.api.transport import Closed, Inbox, Limits, Outgoing, Transport
 from longrein.console.wire import Hide, Order, Press, Report, Say, Settled, Show
 from longrein.host.lines import HUNG_UP, Lines
 
@@ -92,4 +92,4 @@ class Console(Transport):
             except HUNG_UP:
                 continue
         if not told:
-            raise Undeliverable("no terminal is open")
+            raise Closed("no terminal is open")

@@ -23,6 +23,7 @@ from longrein.api.incoming import Attachment, Fetched, Incoming, Tap
 from longrein.api.messages import Document, Place
 from longrein.api.text import shorten
 from longrein.api.transport import (
+    Closed,
     FloodWait,
     Gone,
     Inbox,
@@ -41,6 +42,10 @@ from longrein.telegram.reading import Reader, read_fetched, read_tap
 from longrein.telegram.updates import Updates
 
 log = structlog.get_logger()
+_CLOSED = (
+    *("USER_IS_BLOCKED", "INPUT_USER_DEACTIVATED", "PEER_ID_INVALID", "CHAT_WRITE_FORBIDDEN"),
+    *("CHAT_RESTRICTED", "CHANNEL_PRIVATE", "USER_BANNED_IN_CHANNEL"),
+)
 
 
 class Telegram(Transport):
@@ -180,7 +185,7 @@ class Telegram(Transport):
                     bare = "REPLY" in name and target.reply_to_msg_id != place.topic
                     fields["reply_to"] = writing.reply_target(place, None) if bare else None
                 else:
-                    raise Undeliverable(name) from None
+                    raise (Closed if name in _CLOSED else Undeliverable)(name) from None
 
     def _now_at(self, place: Place) -> int:
         """Work that began in a group goes on in the supergroup that it has become."""
