@@ -1,5 +1,7 @@
 """From prompt to landed, by messages and taps alone."""
 
+import pytest
+
 from rig.github import open_github
 from rig.model_api import Shell, Text
 from rig.world import OWNER
@@ -173,3 +175,49 @@ async def test_landing_filters_files_safely_and_spares_ignored_ones(world, workt
     await world.sees("Removed shop @assets")
     assert world.sh("cat z.up a.bin; git status -s -- a.bin") == "QUIET\npicture"
     assert not (world.shop / ".git/hooks/planted").exists()
+
+
+@pytest.mark.parametrize(
+    "left",
+    [
+        "rm gone; git show work:README >README",
+        "git read-tree -m -u main work; git read-tree main",
+        "git read-tree -m -u main work",
+    ],
+    ids=["some files", "all files", "files and index"],
+)
+async def test_a_landing_that_was_cut_short_is_completed_by_the_next(world, worktree, left):
+    world.use_stand_in()
+    world.sh("echo 1 | tee gone mine shape; git add .; git commit -qm more")
+    worktree(
+        "work",
+        """echo new >README; rm gone shape; mkdir shape; echo 2 >'shape/a *'; ln -s README link
+        echo 3 >added; git add .; git commit -qm work""",
+    )
+    tip = world.sh("git rev-parse work")
+    world.sh(f"{left}; echo 2 >mine")
+    await world.start()
+    card = await offer(world, "work")
+    if not world.sh("git ls-files added"):
+        world.sh("echo other >added")
+        await world.tap(card, "Merge")
+        refusal = (await world.sees("git could not move main")).text
+        assert "added" in refusal and "README" not in refusal
+        assert world.sh("cat added; echo 3 >added") == "other"
+    await world.tap(card, "Merge")
+    await world.sees("Removed shop @work")
+    assert world.sh("git rev-parse main") == tip
+    assert world.sh("git status --porcelain; cat README") == " M mine\nnew"
+
+
+async def test_an_edit_in_the_second_of_its_staging_still_shows_after_a_landing(world, worktree):
+    world.use_stand_in()
+    worktree("work", "echo 1 >new; git add .; git commit -qm work")
+    world.sh(
+        """git config core.trustctime false; touch -d @1000000000 README; git add README
+        echo SHOP >README; touch -d @1000000000 README .git/index"""
+    )
+    await world.start()
+    await world.tap(await offer(world, "work"), "Merge")
+    await world.sees("Removed shop @work")
+    assert world.sh("git status --porcelain") == " M README"

@@ -19,6 +19,12 @@ _TIMEOUT_S = 600
 _STORE = "/run/longrein/store"
 _CONVERSIONS = ("core.autocrlf", "core.eol", "filter.")
 _IGNORE = "/run/longrein/ignore"
+# By the index's time git knows which entries to doubt, and without the files it cannot check them.
+_KEEP_TIME = """
+[ ! -e "$GIT_DIR/index" ] || touch -r "$GIT_DIR/index" /tmp/indexed
+trap '[ ! -e /tmp/indexed ] || [ ! "$GIT_DIR/index" -nt /tmp/indexed ] ||
+    touch -r /tmp/indexed "$GIT_DIR/index"' EXIT
+"""
 
 
 class Scripts:
@@ -44,7 +50,7 @@ class Scripts:
 
     async def change(self, folder: Path, script: str, args: Sequence[str], stdin: bytes) -> Result:
         env = [f"COMMON={_checkout(folder).common}", f"GIT_WORK_TREE={folder}", "LC_ALL=C"]
-        argv = ["env", *env, *_bash(script, args)]
+        argv = ["env", *env, *_bash(_KEEP_TIME + script, args)]
         return await self._git.clerk(folder, argv, stdin=stdin, timeout_s=_TIMEOUT_S)
 
     async def forget(self, folder: Path) -> None:

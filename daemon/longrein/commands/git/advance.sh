@@ -16,4 +16,15 @@ if [ -d "$COMMON/reftable" ]; then
     git update-ref --no-deref HEAD "$(cat /tmp/git/HEAD)"
 fi
 git update-index -q --refresh >/dev/null || :
-git merge -q --ff-only --no-autostash --no-overwrite-ignore "$1"
+merge() { git merge -q --ff-only --no-autostash --no-overwrite-ignore "$1"; }
+merge "$1" 2>/dev/null && exit
+
+# A landing that was cut short has left files that are already as they are to become.
+cp -p /tmp/git/index /tmp/goal
+if GIT_INDEX_FILE=/tmp/goal git read-tree -m -i HEAD "$1" 2>/dev/null; then
+    GIT_INDEX_FILE=/tmp/goal git update-index -q --refresh >/dev/null || :
+    comm -z -23 <(git diff-tree -r -z --name-only --diff-filter=d HEAD "$1" | sort -z) \
+        <(GIT_INDEX_FILE=/tmp/goal git diff-files -z --name-only | sort -z) |
+        git update-index -z --add --replace --info-only --stdin
+fi
+merge "$1"

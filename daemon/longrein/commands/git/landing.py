@@ -44,9 +44,11 @@ fi
 printf 'tip %s\0' "$commit"
 git for-each-ref --format='place %(worktreepath)' "refs/heads/$base" | tr '\n' '\0'
 """
+# The base moves last, so that until then the landing can be repeated.
 _MOVE = """
-git update-ref -m 'longrein: land' "refs/heads/$1" "$3" "$2"
+[ "$(git rev-parse -q --verify "refs/heads/$1")" = "$2" ] || { echo "it has moved" >&2; exit 1; }
 [ -z "$4" ] || git read-tree -m -i "$2" "$3"
+git update-ref -m 'longrein: land' "refs/heads/$1" "$3" "$2"
 """
 
 
