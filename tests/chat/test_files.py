@@ -180,3 +180,39 @@ async def test_a_large_file_goes_both_ways_through_faults_and_holds_nothing_up(q
     file = await reply(quick, asked, chat, "from shop")
     assert meanwhile.id < file.id and file.document.data == data
     assert tg.token not in quick.log
+
+
+async def test_cancel_stops_a_file_on_its_way_and_its_prompt_never_runs(quick):
+    tg, data = quick.tg, bytes(9 * 2**20)
+    (quick.shop / "big").write_bytes(data)
+    await quick.start()
+
+    async def stalled(chat, caption):
+        tg.fail_next(method="GetFile", flood_wait=30)
+        sent = await tg.user_sends_file(chat, "big.bin", data, caption=caption)
+        return sent, await reply(quick, sent, chat, "Receiving big.bin")
+
+    for chat, caption in zip(quick.users, ("MARK marks ran", "/file put", ""), strict=False):
+        sent, progress = await stalled(chat, caption)
+        await quick.say("/cancel", chat)
+        await reply(quick, sent, chat, "Cancelled.")
+        await quick.until(lambda gone=progress: gone.deleted)
+        assert "big.bin" not in (await quick.turn("next", chat)).text
+
+    for chat, to_progress in zip(quick.users[3:], (False, True), strict=False):
+        running = await quick.say(f"@b{chat} begun\nSLEEP 600", chat)
+        await quick.sees("begun", chat)
+        sent, progress = await stalled(chat, "MARK marks ran")
+        await quick.say("/cancel", chat, reply_to=progress.id if to_progress else sent)
+        await reply(quick, sent, chat, "Cancelled.")
+        assert quick.metrics()["longrein_turns_running"] == 1
+        await quick.say("/cancel", chat)
+        await quick.final(running, chat)
+
+    tg.fail_next(method="SaveFilePart", flood_wait=30)
+    asked = await quick.say("/file get big")
+    await reply(quick, asked, OWNER, "Sending big")
+    await quick.say("/cancel")
+    await reply(quick, asked, OWNER, "Cancelled.")
+    assert not [*quick.shop.rglob("marks"), *quick.shop.rglob("big.bin")]
+    await quick.until(lambda: not list((quick.state / "transfers").iterdir()))

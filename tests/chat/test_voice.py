@@ -1,12 +1,14 @@
 """Voice notes: real speech as Opus, a real Whisper model, and a loopback endpoint."""
 
+import asyncio
 import email
 import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from rig.telegram_people import finals, reply
-from rig.world import CACHE, OWNER
+from rig.world import CACHE, OWNER, PATIENCE_S
 
 
 def speech(world, words):
@@ -77,3 +79,18 @@ async def test_an_openai_compatible_endpoint(quick):
             await reply(quick, await speak(quick, audio, chat), chat, said)
         server.shutdown()
     assert not finals(quick, chat) and "voice-key" not in quick.log
+
+
+async def test_cancel_ends_a_transcription(quick):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE_S)
+        quick.config["voice"] = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/v1/"}
+        await quick.start()
+        asked = await speak(quick, b"OggS")
+        call, _ = await asyncio.to_thread(silent.accept)
+        with call:
+            await quick.say("/cancel")
+            await reply(quick, asked, OWNER, "Cancelled.")
+            call.settimeout(PATIENCE_S)
+            await asyncio.to_thread(call.makefile("rb").read)  # It times out if the caller stays.
+    assert "next" in (await quick.turn("next")).text and len(finals(quick, OWNER)) == 1

@@ -20,3 +20,6 @@ class Files(Protocol):
 
     async def get(self, context: Context, path: str) -> None:
         """Send a file, or a folder as a zip."""
+
+    def stop(self, *, replied_only: bool = False) -> bool:
+        """Stop the transfer or transcription that was replied to, or else the sender's here."""

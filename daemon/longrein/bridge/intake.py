@@ -202,7 +202,7 @@ class Intake:
             await passed.wait()
 
     async def _take(self, origin: Origin, message: Incoming, let_pass: Callable[[], None]) -> None:
-        message = await self._prompts.hear(self._store.inbox.current(message))
+        message = await self._prompts.hear(origin, self._store.inbox.current(message))
         origin = origin.saying(message)
         text = message.markdown or message.text
         if not message.attachments and not pieces.forwards(message):

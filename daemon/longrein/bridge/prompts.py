@@ -47,14 +47,14 @@ class Prompts:
         self._transfers, self._kept, self._slips = transfers, kept, Slips(bridge)
         self._made = bridge.store.space("prompts")
 
-    async def hear(self, message: Incoming) -> Incoming:
+    async def hear(self, origin: Origin, message: Incoming) -> Incoming:
         """The message with its voice notes as text, which the chat is shown."""
         if not any(file.kind == "voice" for p in pieces.of(message) for file in p.attachments):
             return message
         parts, shown = [], []
         for piece in pieces.of(message):
             if piece.attachments and piece.attachments[0].kind == "voice":
-                heard = await self._transfers.transcribe(message.place, piece.attachments[0])
+                heard = await self._transfers.transcribe(origin, piece.attachments[0])
                 shown.append(f"Heard: {heard}")
                 text = f"{piece.text}\n{heard}".strip()
                 labelled = f"{piece.markdown or piece.text}\n{heard}\n\n{_TRANSCRIBED}".strip()

@@ -85,11 +85,11 @@ class Cancel(Command):
 
 
 def _stop(use: Invocation, turn: Turn | None) -> bool:
-    """What was replied to, else a turn, else /bash."""
-    if use.about and stop_commands(use):
+    """What was replied to, else a turn, else /bash, else a file or voice note on its way."""
+    if (use.about and stop_commands(use)) or use.files.stop(replied_only=True):
         return True
     turn = turn or _running(use)
-    return use.turns.cancel(turn) if turn else stop_commands(use)
+    return use.turns.cancel(turn) if turn else stop_commands(use) or use.files.stop()
 
 
 def _running(use: Invocation) -> Turn | None:

@@ -79,11 +79,17 @@ class UseFiles:
                 caption += f", without {found.left_out:,} denied or linked"
             kept = bridge.outbox.new_file()
             staged = (spool / "data").rename(spool / kept.name)
-            with transfers.progress(origin, f"Sending {name}", size) as report:
+            with (
+                transfers.stoppable(origin),
+                transfers.progress(origin, f"Sending {name}", size) as report,
+            ):
                 transport = bridge.transports[origin.place.transport]
                 await transport.upload(Document(name, str(staged)), report)
                 document = Document(name, str(staged.rename(kept)))
                 await persist(partial(self._post, Message(caption, document=document)))
+
+    def stop(self, *, replied_only: bool = False) -> bool:
+        return self._bridge.intake.transfers.stop(self._origin, replied_only=replied_only)
 
     def _post(self, message: Message) -> None:
         self._bridge.outbox.post(self._origin.place, message, reply_to=self._origin.reply_to)
