@@ -37,6 +37,19 @@ async def test_the_queue(world):
     assert world.metrics()["longrein_queue_depth"] == 100
 
 
+async def test_files(world):
+    """Each is more than the daemon may hold, and is refused before any of it moves."""
+    size = 800 * 2**20
+    world.config["files"] = {"max_size": size}
+    world.sh(f"truncate -s {size + 1} large")
+    await world.start(prefix=CAP)
+    assert "larger than" in (await world.command("/file get large")).text
+    sent = await world.tg.user_sends_file(OWNER, "large", bytes(size + 1), caption="/file put")
+    [refusal] = await world.until(lambda: world.replies(sent))
+    assert "the limit is 800" in refusal.text
+    assert not world.tg.calls["upload.GetFile"] and not world.tg.calls["upload.SaveBigFilePart"]
+
+
 async def start_with_little_room(world, mib):
     """Returns the folder of the runs, which is a disk of its own."""
     (runs := world.state / "runs").mkdir(mode=0o700)

@@ -1,5 +1,8 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from importlib.resources import files
 
 from longrein.store.database import open_database
 
@@ -17,3 +20,24 @@ def test_a_first_start_that_was_killed_in_its_first_commit_does_not_bar_the_next
     assert store.stat().st_size and (tmp_path / "longrein.db-journal").exists()
     with open_database(store) as database:
         assert database.rows("SELECT count(*) FROM turns") == [(0,)]
+
+
+def test_a_store_of_the_first_format_opens_whole(tmp_path):
+    store, tables = (
+        tmp_path / "longrein.db",
+        ("conversations", "turns", "inbox", "outbox", "memory"),
+    )
+    first = files("longrein.store").joinpath("migrations/001_first.sql").read_text()
+    with closing(sqlite3.connect(store)) as old:
+        old.executescript(
+            f"""{first}; PRAGMA user_version = 1;
+            INSERT INTO conversations (engine, project, directory) VALUES ('claude', 'shop', '/s');
+            INSERT INTO turns (conversation, request, created_at) VALUES (1, 'a request', 1);
+            INSERT INTO inbox (key, body) VALUES ('k', 'a message');
+            INSERT INTO outbox (chat, place, body, key, urgent) VALUES (1, 'here', 'a reply', 1, 1);
+            INSERT INTO memory VALUES ('space', 'key', 'a value')"""
+        )
+        before = [old.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+    with open_database(store) as database:
+        assert database.rows("PRAGMA user_version") == [(2,)]
+        assert [database.rows(f"SELECT * FROM {table}") for table in tables] == before

@@ -47,6 +47,11 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ahead: bool = False  # it goes before those that are already waiting
     notes: tuple[str, ...] = ()  # shown with the progress and the answer
 
+    @property
+    def unprompted(self) -> bool:
+        """Whether the agent began the turn by itself."""
+        return not self.text and self.mode != "compact"
+
 
 class Turn(Struct, frozen=True, kw_only=True):
     id: int

@@ -49,16 +49,17 @@ class Journal:
 
     def flush(self) -> None:
         """On a full disk the agent works on. Until the file is whole, no daemon finds it."""
-        file, aside = self.folder / "journal", self.folder / "journal.behind"
         if not self._unwritten:
             return
+        file, aside = self.folder / "journal", self.folder / "journal.behind"
         at = aside if aside.exists() else file
         try:
             with at.open("r+b", buffering=0) as journal:
                 journal.seek(0, os.SEEK_END)
                 while self._unwritten:
                     del self._unwritten[: journal.write(self._unwritten)]
-            at.rename(file)
+            if at == aside:
+                at.rename(file)
         except OSError:
             try:
                 at.rename(aside)

@@ -177,7 +177,7 @@ class Runner:
 
     def _rejoin(self, agent: Agent, tasks: TaskGroup) -> None:
         """The agent is at work already: it began by itself, or under an earlier daemon."""
-        if _unprompted(self.turn):
+        if self.turn.request.unprompted:
             tasks.start_soon(self._before_tools)  # Its view of git is in use, and stays as it is.
             return
         answered = any(isinstance(given, Answer) for given in self._given)
@@ -275,13 +275,9 @@ class Runner:
         self._bridge.pool.dismiss(agent)
 
 
-def _unprompted(turn: Turn) -> bool:
-    return not turn.request.text and turn.request.mode != "compact"
-
-
 def _given(turn: Turn, agent: Agent) -> list[Input]:
     """What earlier daemons gave the agent during this turn."""
-    return agent.to_replay() if _unprompted(turn) else agent.journal.from_prompt(_uuid(turn))
+    return agent.to_replay() if turn.request.unprompted else agent.journal.from_prompt(_uuid(turn))
 
 
 def _number(given_id: str) -> int:

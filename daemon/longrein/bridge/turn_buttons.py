@@ -62,8 +62,7 @@ class TurnButtons(ButtonTarget):
                 self._hand_over(origin, turn, other, _TAKE_OVER + text.removeprefix(_CONTINUE))
 
     def _again(self, origin: Origin, turn: Turn, conversation: Conversation, text: str) -> None:
-        if not text and turn.request.mode != "compact":  # The agent had begun by itself.
-            text = "continue"
+        text = text or "continue" * turn.request.unprompted
         request = replace(turn.request, text=text, sender=origin.sender, ahead=True, notes=())
         with self._bridge.store.transaction():
             self._bridge.router.switch(origin, conversation)
