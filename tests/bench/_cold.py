@@ -10,11 +10,27 @@ from pathlib import Path
 from longrein.api.events import Text
 from rig.engines import Direct
 
+ECHO = """
+from pyrogram import Client, filters
+bot = Client("telegram", workdir=".", fetch_replies=False)
+
+@bot.on_message(filters.incoming)
+async def echo(_, message):
+    await bot.send_message(message.chat.id, message.text)
+
+bot.run()
+"""
+
 
 def floors(world, engine):
     """Seconds to its first text: launched for the prompt, started ahead, and in a follow-up."""
     cold, follow_up = bare_times(world, engine, 1)
     return cold, bare_times(world, engine, 0, ahead_s=1)[0], follow_up
+
+
+def echoing(world):
+    """A bare Pyrogram bot that stores nothing, and sends each message back."""
+    return subprocess.Popen([sys.executable, "-c", ECHO], cwd=world.state, env={})
 
 
 def importing_pyrogram():

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from bench._bench import QUIET_S, percentile
-from bench._cold import floors, importing_pyrogram, resident_mib
+from bench._cold import echoing, floors, importing_pyrogram, resident_mib
 from bench._takopi import running_takopi
 from rig.model_api import Text
 from rig.world import OWNER
@@ -79,6 +79,15 @@ async def one_chat(bench, running):
         }
 
 
+async def round_trip(bench):
+    async with bench.world() as world:
+        with echoing(world) as bot:
+            try:
+                return median([await bench.time(world, "echo", "echo") for _ in range(ROUNDS)])
+            finally:
+                bot.kill()
+
+
 async def many_chats(bench, running):
     async with bench.world() as world:
         world.use_stand_in()
@@ -119,7 +128,7 @@ async def measure(bench):
         ("age of the text on screen during it, p95", "age", 0.95 * EDIT_S, None, 1.2),
         ("short answer, new conversation", "new", ours["ahead"], cold, 1 / 2),
         ("short answer, follow-up", "follow-up", ours["live"], cold, 1 / 4),
-        ("acknowledgement (floor: one round trip)", "acknowledgement", None, None, 0.02),
+        ("acknowledgement", "acknowledgement", await round_trip(bench), None, 0.02),
         ("100 chats at once: acknowledgement, p95", "100 acknowledgements", SENDS_S, sends, 1.2),
         ("100 chats at once: age of text, p95", "100 ages", SENDS_S, sends, 1.5),
         ("start to ready", "ready", import_s, "takopi", 1 / 2),

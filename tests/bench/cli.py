@@ -1,4 +1,4 @@
-"""The commands that need no Telegram, on a small and a large config."""
+"""Each command of the command line, on a small and a large config."""
 
 import asyncio
 import subprocess
@@ -6,6 +6,7 @@ import sys
 import time
 from statistics import median
 
+from rig.terminal_agent import terminal
 from rig.world import LONGREIN
 
 COMMANDS = (
@@ -23,12 +24,9 @@ COMMANDS = (
     "login codex --api-key",
     "login codex --forget",
     "plugins --load",
-    "attach --help",
-    "service --help",
-    "chat --help",
-    "doctor --help",
-    "setup --help",
+    "service uninstall",
 )
+WITH_TELEGRAM = ("setup --no-input", "doctor")
 
 
 def seconds(world, argv):
@@ -42,18 +40,46 @@ def seconds(world, argv):
     return median(once() for _ in range(7))
 
 
+async def attach(bench):
+    async with bench.world() as world:
+        await world.start()
+        await world.turn("SAY apple")
+        times = []
+        for _ in range(5):
+            began = time.monotonic()
+            with terminal(world, "attach") as attached:
+                await attached.shows("SAY apple")
+                times.append(time.monotonic() - began)
+                await attached.enter("/exit")
+                await attached.status()
+        bench.row("longrein attach, until Claude Code shows the conversation", median(times))
+
+
+async def chat_id(world):
+    """Until it asks for a message."""
+    began = time.monotonic()
+    with terminal(world, "chat-id") as asking:
+        await asking.shows("/start@")
+        return time.monotonic() - began
+
+
 async def measure(bench):
+    await attach(bench)
     async with bench.world() as world:
         world.use_stand_in()
+        world.config["engines"]["claude"]["env"] = {"ANTHROPIC_API_KEY": "for the doctor"}
         (world.home / ".takopi").mkdir()
         (world.home / ".takopi/takopi.toml").write_text('[projects.old]\npath = "~/old"\n')
         await world.start()
         bench.row("Python with nothing to do", seconds(world, [sys.executable, "-c", ""]))
         for size, commands in ((1, COMMANDS), (100, COMMANDS[3:11])):
             for number in range(size - 1):
-                project = {"path": f"~/src/p{number}", "check": "make", "env": {"PORT": "80"}}
-                world.config["projects"][f"p{number}"] = project
+                world.add_project(f"p{number}", check="make", env={"PORT": "80"})
             world.write_config()
+            for command in WITH_TELEGRAM:
+                took = await asyncio.to_thread(seconds, world, [LONGREIN, *command.split()])
+                bench.row(f"longrein {command}, projects: {size}", took)
+            bench.row(f"longrein chat-id, projects: {size}", await chat_id(world))
             for command in commands:
                 took = await asyncio.to_thread(seconds, world, [LONGREIN, *command.split()])
                 bench.row(f"longrein {command}, projects: {size}", took, at_most=0.2)

@@ -1,25 +1,44 @@
-"""The chat commands that touch no worktree, with one project and with 200."""
+"""The chat commands that touch no worktree, in a new installation and in a full one."""
 
-import asyncio
-
-from bench._bench import QUIET_S
+from longrein.api.messages import Place
+from longrein.api.work import Request
+from longrein.store.database import open_database
+from longrein.store.store import Store
+from rig.world import OWNER
 
 COMMANDS = {
     "/help": "Commands",
     "/start": "Commands",
-    "/hosts": "No such host",
+    "/hosts": "h0.test",
     "/status": "engine:",
-    "/new": "New conversation",
-    "/cancel": "Nothing is running",
     "/agent": "Default engine",
     "/model": "Model of",
     "/reasoning": "Reasoning of",
-    "/plan": "no plan yet",
-    "/compact": "no conversation",
     "/projects": "Projects",
     "/bash expr 6000 + 42": "6042",
     "/bash expr 7000 + 42": "7042",
+    "/plan": "A step",
+    "/plan look around": " · claude",
+    "/compact": " · claude",
+    "SLEEP 600": "working",
+    "/cancel": "cancelled",
+    "/new": "New conversation",
 }
+
+
+def fill(world, size):
+    """For each project, 25 turns in the one conversation, 5 hosts and 5 steps of its plan."""
+    request = Request(text="go " * 500, place=Place("telegram", OWNER), scope="", sender=OWNER)
+    with open_database(world.state / "longrein.db") as database, database.transaction():
+        store = Store(database)
+        conversation = store.turns.latest()[0].conversation
+        for now in range(25 * size):
+            number = store.turns.add(conversation, request, now).id
+            store.turns.start(number, "earlier", now)
+            store.turns.end(number, "done", now, answer="done " * 500)
+        for number in range(5 * size):
+            store.space("plugin:hosts").set(f"shop h{number}.test", True)
+        store.space("plans").set(str(conversation.id), "- A step, with `code`\n" * 5 * size)
 
 
 async def timings(bench, projects):
@@ -27,17 +46,15 @@ async def timings(bench, projects):
         world.use_stand_in()
         for number in range(projects - 1):
             world.add_project(f"p{number}")
-        chats = [world.tg.add_user(1000 + number) for number in range(len(COMMANDS))]
-        world.config["telegram"]["allowed_users"] += chats
         await world.start()
-        await asyncio.sleep(QUIET_S)
-        return [
-            await bench.time(world, command, expected, chat, quiet_s=0.3)
-            for (command, expected), chat in zip(COMMANDS.items(), chats, strict=True)
-        ]
+        await world.turn("hello")
+        await world.stop()
+        fill(world, projects)
+        await world.start()
+        return [await bench.time(world, *step) for step in COMMANDS.items()]
 
 
 async def measure(bench):
     small, large = await timings(bench, 1), await timings(bench, 200)
-    for command, one, many in zip(COMMANDS, small, large, strict=True):
-        bench.row(f"{command} (1 project: {one:.3f} s), 200 projects", many, at_most=0.1)
+    for command, new, full in zip(COMMANDS, small, large, strict=True):
+        bench.row(f"{command} (new: {new:.3f} s), full", full, at_most=0.1)

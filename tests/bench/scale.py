@@ -11,14 +11,43 @@ from rig.world import OWNER
 TOPICS, WATCHED_S = 20, 260
 
 
-async def cost(bench, prompt):
-    """The daemon's CPU seconds and its growth in MiB, for one turn."""
+async def answer(world, size):
+    await world.turn(f"PROSE {size} 10")
+
+
+async def line(world, size):
+    await world.turn(f"BIG {size}")
+
+
+async def prompt(world, size):
+    said = await world.cli("chat", stdin="MARK marks ".ljust(size, "x"))
+    assert "done · " in said.stdout
+
+
+async def queue(world, size):
+    """They all wait behind the first, and their answers for Telegram's limit."""
+    await world.say("begun\nSLEEP 5")
+    await world.sees("begun")
+    *_, last = [await world.say("hello") for _ in range(size)]
+    await asyncio.sleep(size)
+    await world.final(last)
+
+
+async def file(world, size):
+    await world.tg.user_sends_file(OWNER, "big", bytes(size), caption="/file put")
+    await world.sees("Saved")
+    await world.say("/file get incoming/big")
+    await world.sees("from shop")
+
+
+async def cost(bench, work, size):
+    """The daemon's CPU seconds and its growth in MiB."""
     async with bench.world() as world:
         world.use_stand_in()
         await world.start()
         await world.turn("warm up")
         before = world.usage()
-        await world.turn(prompt)
+        await work(world, size)
         after = world.usage()
         return after[0] - before[0], after[2] - before[1]
 
@@ -54,14 +83,20 @@ async def topics(bench):
         bench.row("  flood waits", world.tg.flood_waits, "", at_most=0)
 
 
+async def growth(bench, name, work, size):
+    costs = [
+        (*await cost(bench, work, size // 10), *await cost(bench, work, size)) for _ in range(3)
+    ]
+    small_s, _, large_s, grown = map(median, zip(*costs, strict=True))
+    bench.row(f"{name}: daemon's CPU", large_s, beside=("a tenth of it", small_s), at_most=10)
+    bench.row("  peak memory added", grown, "MiB")
+
+
 async def measure(bench):
-    shared = asyncio.create_task(topics(bench))  # It mostly waits, and the rest counts CPU time.
-    for work, usual, large in (
-        ("1 MB answer streamed for 10 s", "PROSE 100000 10", "PROSE 1000000 10"),
-        ("100 MB line from the agent", "BIG 10000000", "BIG 100000000"),
-    ):
-        costs = [(*await cost(bench, usual), *await cost(bench, large)) for _ in range(3)]
-        small_s, _, large_s, grown = map(median, zip(*costs, strict=True))
-        bench.row(f"{work}: daemon's CPU", large_s, beside=("a tenth of it", small_s), at_most=10)
-        bench.row("  peak memory added", grown, "MiB")
-    await shared
+    async with asyncio.TaskGroup() as waiting:  # These mostly wait, and the rest count CPU time.
+        waiting.create_task(topics(bench))
+        waiting.create_task(growth(bench, "100 prompts in a queue", queue, 100))
+        await growth(bench, "1 MB answer streamed for 10 s", answer, 10**6)
+        await growth(bench, "100 MB line from the agent", line, 10**8)
+        await growth(bench, "prompt of 1,000,000 characters", prompt, 10**6)
+        await growth(bench, "500 MB file, in and out", file, 5 * 10**8)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import subprocess
+import tempfile
 
 from rig.world import LONGREIN
 
@@ -10,12 +11,11 @@ TURNS, STEP, CHATS = 20_000, 2_500, 4
 
 
 def snapshot(world):
-    files = [path for path in world.state.rglob("*") if path.is_file()]
     return {
         "resident MiB": world.usage()[1],
         "open files": len(os.listdir(f"/proc/{world.daemon.pid}/fd")),
         "store MiB": sum(p.stat().st_size for p in world.state.glob("longrein.db*")) / 2**20,
-        "files in the state folder": len(files),
+        "files in the home and temporary folders": len(list(world.root.rglob("*"))),
     }
 
 
@@ -23,6 +23,7 @@ async def measure(bench):
     async with bench.world() as world:
         world.use_stand_in()
         folders = [world.add_project(f"p{number}") for number in range(CHATS)]
+        world.env["TMPDIR"] = tempfile.mkdtemp(dir=world.root)
         await world.start()
         lines = "".join("hello\n" if n % 50 else "/new hello\n" for n in range(STEP // CHATS))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.model_api import Shell, Text
+from rig.model_api import Shell, Text, Tool
 from rig.world import FINAL
 
 WHEELS = "/opt/wheels /share/build /usr/share/python-wheels"
@@ -68,6 +68,17 @@ async def works(service):
     pid = await service.show("MainPID")
     assert f"as process {pid}," in await service.sh(f"{service.command} status")
     passed("a scrape, and the command line finds the daemon")
+
+    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    question = {"question": "Which?", "header": "Pick", "multiSelect": False, "options": options}
+    world.api.script(Tool("AskUserQuestion", {"questions": [question]}), Text("painted"))
+    asked, card = await world.say("paint it"), await world.sees("Which?")
+    await service.ctl("restart")
+    await service.reaches("StatusText", "connected to telegram")
+    await world.tap(card, "Blue")
+    assert "painted" in (await world.final(asked)).text and "Blue" in world.api.tool_results[-1]
+    pid = await service.show("MainPID")
+    passed("a question that was open across a restart")
 
     await service.ctl("reload")
     await service.logs("config reloaded")

@@ -23,10 +23,8 @@ def test_a_first_start_that_was_killed_in_its_first_commit_does_not_bar_the_next
 
 
 def test_a_store_of_the_first_format_opens_whole(tmp_path):
-    store, tables = (
-        tmp_path / "longrein.db",
-        ("conversations", "turns", "inbox", "outbox", "memory"),
-    )
+    store = tmp_path / "longrein.db"
+    tables = ("conversations", "turns", "inbox", "outbox", "memory")
     first = files("longrein.store").joinpath("migrations/001_first.sql").read_text()
     with closing(sqlite3.connect(store)) as old:
         old.executescript(
