@@ -224,14 +224,16 @@ async def test_a_call_on_a_client_that_was_closed_meanwhile_is_one_to_try_again(
 async def test_an_answer_does_not_pass_one_that_a_block_held_back(quick):
     done = 'longrein_turns_total{engine="claude",outcome="done"}'
     await quick.start()
-    first = await quick.say("begun\nSLEEP 3\none")
-    second = await quick.say("SLEEP 8\ntwo")
+    first = await quick.say("begun\nAWAIT one")
+    second = await quick.say("AWAIT two")
     await quick.sees("begun")
     quick.tg.user_blocks(OWNER)
+    (quick.shop / "one").touch()
     await quick.until(lambda: quick.metrics().get(done) == 1)
     await asyncio.sleep(5)  # Time for every try that the chat's limit has room for.
     assert "USER_IS_BLOCKED" in [error.text for error in quick.tg.errors]
     quick.tg.user_blocks(OWNER, False)
+    (quick.shop / "two").touch()
     await quick.final(second)
     assert [final.reply_to for final in finals(quick, OWNER)] == [first, second]
     assert not quick.tg.bot_messages(OWNER, "could not deliver")

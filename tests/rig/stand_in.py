@@ -6,7 +6,7 @@ Each line of a prompt is carried out in turn; any other line is echoed:
     STREAM <words> <seconds>   RAW <line>   BIG <bytes>   SLEEP <seconds>   MARK <file> <word>
     CLOCK <words> <seconds> (each word is the time at which it was written)   EXIT <status> <stderr>
     HANG (ignoring interrupts and SIGTERM)   FLOOD (lines without end)   PROSE <bytes> <seconds>
-    NOISE <lines> (that mean nothing to longrein)
+    NOISE <lines> (that mean nothing to longrein)   AWAIT <file>
 
 A prompt among the arguments is answered in the one-shot mode, which the benchmark's peer uses.
 """
@@ -58,6 +58,9 @@ def obey(line):
             time.sleep(float(second) / (int(first) // 100))
     elif verb == "SLEEP":
         interrupted.wait(float(first))
+    elif verb == "AWAIT":
+        while not os.path.exists(first) and not interrupted.wait(0.05):
+            pass
     elif verb == "MARK":
         with open(first, "a") as file:
             print(second, file=file)

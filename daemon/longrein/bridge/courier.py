@@ -71,7 +71,8 @@ class _Work:
         self.uploaded = False
 
     def release(self) -> None:
-        self.held, self.closed, self.refusal = False, False, ""
+        self.held = self.closed = self.reopened = False
+        self.refusal = ""
 
     @property
     def order(self) -> tuple[int, float]:
@@ -101,9 +102,8 @@ class Courier:
         """The stored message has changed."""
         self._renders.pop(post.id, None)
         self._work.pop(post.id, None)
-        for earlier in self._work.values():  # If the chat has opened, they go first.
-            if post.urgent and earlier.closed and earlier.place == post.place:
-                earlier.release()
+        if post.urgent:
+            self._try_closed(post.place)  # If the chat has opened, they go first.
         rank = Rank.URGENT if post.urgent else Rank.ACKNOWLEDGEMENT
         rank = Rank.DELETION if post.todo == "delete" else rank
         self._add(_Work(post.id, post.place, rank, time.monotonic(), post.turn, large=_large(post)))
@@ -197,10 +197,11 @@ class Courier:
         return work.rank != Rank.DELETION or work.post in self._first_tried
 
     async def _carry(self, work: _Work, counted: bool) -> None:
-        chat, done = work.place.chat, False
+        chat, done, began_at = work.place.chat, False, time.monotonic()
         try:
             await (self._excuse(work) if work.refusal else self._deliver(work))
             self._pacer.succeeded(chat)
+            self._try_closed(work.place)
             done = not work.held
         except FloodWait as wait:
             self._pacer.flooded(chat, time.monotonic(), wait.seconds)
@@ -211,25 +212,31 @@ class Courier:
         except Gone:
             await persist(partial(self._store.outbox.renew, work.post))
         except Closed as error:
-            self._close(work, error)
+            self._close(work, error, began_at)
         except Exception as error:
             work.refused(error)
         self._pacer.end(chat, time.monotonic(), counted=counted, edit=work.rank == Rank.PROGRESS)
         del self._flying[work.post]
+        if work.reopened:
+            work.release()
         if not done:
             self._metrics.edits.labels("failed").inc(work.post in self._renders)
             self._add(work)
-        if work.reopened:
-            work.reopened = False
-            self.reopen(work.place)
         self._changed.fire()
 
-    def _close(self, refused: _Work, error: Closed) -> None:
+    def _close(self, refused: _Work, error: Closed, tried_at: float) -> None:
         log.warning("messages kept for later", chat=refused.place.chat, why=str(error))
         refused.uploaded = False
-        for work in (refused, *self._work.values()):
-            if work.place == refused.place and not work.held:
-                work.held = work.closed = True
+        due = [w for w in self._work.values() if w.place == refused.place and not w.held]
+        if refused.reopened or any(w.rank == Rank.URGENT and w.since > tried_at for w in due):
+            return  # The refusal may be out of date.
+        for work in (refused, *due):
+            work.held = work.closed = True
+
+    def _try_closed(self, place: Place) -> None:
+        for work in self._work.values():
+            if work.closed and work.place == place:
+                work.release()
 
     async def _upload(self, work: _Work) -> None:
         assert work.large
