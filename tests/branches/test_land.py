@@ -192,7 +192,9 @@ async def test_a_landing_that_was_cut_short_is_completed_by_the_next(world, work
     worktree(
         "work",
         """echo new >README; rm gone shape; mkdir shape; echo 2 >'shape/a *'; ln -s README link
-        echo 3 >added; git add .; git commit -qm work""",
+        echo 3 >added; git add .; mkdir module
+        git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),module
+        git commit -qm work""",
     )
     tip = world.sh("git rev-parse work")
     world.sh(f"{left}; echo 2 >mine")

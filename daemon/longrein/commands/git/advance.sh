@@ -23,7 +23,8 @@ merge "$1" 2>/dev/null && exit
 cp -p /tmp/git/index /tmp/goal
 if GIT_INDEX_FILE=/tmp/goal git read-tree -m -i HEAD "$1" 2>/dev/null; then
     GIT_INDEX_FILE=/tmp/goal git update-index -q --refresh >/dev/null || :
-    comm -z -23 <(git diff-tree -r -z --name-only --diff-filter=d HEAD "$1" | sort -z) \
+    git diff-tree -r -z --name-only --diff-filter=d --ignore-submodules HEAD "$1" >/tmp/written
+    comm -z -23 <(sort -z /tmp/written) \
         <(GIT_INDEX_FILE=/tmp/goal git diff-files -z --name-only | sort -z) |
         git update-index -z --add --replace --info-only --stdin
 fi

@@ -132,7 +132,10 @@ async def advance(
             )
         with anyio.CancelScope(shield=True):  # Cut short, the files would be ahead of the base.
             if place:
-                hint = "Commit or stash what is in the way there, then tap again."
+                hint = (
+                    "Commit or stash what is in the way there, then tap again."
+                    " If an interrupted landing left it half written, delete it instead."
+                )
                 output(await git.look(home, script("advance"), tip, write=True), doing, hint)
             output(await git.change(home, _MOVE, seen.base, seen.local, tip, place), doing)
     return tip
