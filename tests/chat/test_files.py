@@ -209,6 +209,13 @@ async def test_cancel_stops_a_file_on_its_way_and_its_prompt_never_runs(quick):
         await quick.say("/cancel", chat)
         await quick.final(running, chat)
 
+    chat = quick.users[5]
+    sent, _ = await stalled(chat, "")
+    prompt = await quick.say("MARK marks ran", chat)
+    await quick.command("/status", chat)
+    await quick.say("/cancel", chat, reply_to=sent)
+    await reply(quick, prompt, chat, "Cancelled.")
+
     tg.fail_next(method="SaveFilePart", flood_wait=30)
     asked = await quick.say("/file get big")
     await reply(quick, asked, OWNER, "Sending big")

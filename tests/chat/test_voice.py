@@ -89,8 +89,14 @@ async def test_cancel_ends_a_transcription(quick):
         asked = await speak(quick, b"OggS")
         call, _ = await asyncio.to_thread(silent.accept)
         with call:
+            second, third = await speak(quick, b"OggS"), await quick.say("it waits for the first")
+            await quick.say("/cancel", reply_to=second)
+            await reply(quick, second, OWNER, "Cancelled.")
+            await quick.command("/status")
+            assert not quick.replies(asked) and not quick.replies(third)
             await quick.say("/cancel")
             await reply(quick, asked, OWNER, "Cancelled.")
+            await reply(quick, third, OWNER, "Cancelled.")
             call.settimeout(PATIENCE_S)
             await asyncio.to_thread(call.makefile("rb").read)  # It times out if the caller stays.
     assert "next" in (await quick.turn("next")).text and len(finals(quick, OWNER)) == 1

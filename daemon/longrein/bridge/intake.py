@@ -185,11 +185,17 @@ class Intake:
         scope, passed = origin.scope, anyio.Event()
         before, self._last[scope] = self._last.get(scope), passed
 
+        async def wait() -> None:
+            if before and not before.is_set():
+                with self.transfers.underway.stoppable(origin):
+                    await before.wait()
+            await step(passed.set)
+
         async def take() -> None:
             try:
-                if before:
+                await self._try(message, wait)
+                if before:  # It may have been cancelled, and later ones must still wait.
                     await before.wait()
-                await self._try(message, partial(step, passed.set))
             finally:
                 passed.set()
                 self._aside.remove(origin.place)

@@ -227,9 +227,10 @@ class Prompts:
         if sum(file.size for file in files) > LARGE:
             let_pass()
         paths, images = {}, []
-        for file in files:
-            paths[file.message], image = await self._transfers.attach(origin, context, file)
-            images += [image] if image else []
+        with self._transfers.underway.stoppable(origin, files):
+            for file in files:
+                paths[file.message], image = await self._transfers.attach(origin, context, file)
+                images += [image] if image else []
         return paths, tuple(images[:_IMAGES])
 
     def _citation(self, origin: Origin, message: Incoming, route: Route) -> str:

@@ -21,7 +21,7 @@ from longrein.api.messages import Message
 from longrein.api.text import Rich
 from longrein.api.work import Context
 from longrein.bridge.origin import Origin
-from longrein.core import pieces
+from longrein.bridge.underway import Underway
 from longrein.core.filenames import image_type, safe_name, size_in_words
 from longrein.host import voice
 from longrein.host.carry import Carried, Order, carry
@@ -41,7 +41,7 @@ class Transfers:
         shutil.rmtree(self._spools, ignore_errors=True)
         self._saving: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         self._transcribing = anyio.Lock()  # Each holds a model in memory.
-        self._underway: dict[anyio.CancelScope, Origin] = {}
+        self.underway = Underway()
 
     def check_sizes(self, files: Sequence[Attachment]) -> None:
         for file in files:
@@ -60,7 +60,8 @@ class Transfers:
             if file.size > _IMAGE_BYTES and (await self.carry(context, order, spool)).exists:
                 return path, None
             await self.download(origin, file, spool / "data")
-            await self.carry(context, order._replace(verb="put"), spool)
+            with anyio.CancelScope(shield=True):  # Cut short, it could leave part of the file.
+                await self.carry(context, order._replace(verb="put"), spool)
             if file.size > _IMAGE_BYTES:
                 return path, None
             data = await anyio.Path(spool / "data").read_bytes()
@@ -72,46 +73,19 @@ class Transfers:
         _check_size(note, settings.max_size, "voice.max_size")
         if problem := voice.voice_problem(settings):
             raise problem
-        async with self.spool() as spool:
-            with self.stoppable(origin):
+        with self.underway.stoppable(origin):
+            async with self.spool() as spool:
                 await self.download(origin, note, audio := spool / "voice.ogg")
                 async with self._transcribing:
                     return await voice.transcribe(bridge.host, settings, audio)
 
     async def download(self, origin: Origin, file: Attachment, to: Path) -> None:
         transport = self._bridge.transports[origin.place.transport]
-        doing = f"Receiving {safe_name(file.name)}"
-        with self.stoppable(origin), self.progress(origin, doing, file.size) as report:
+        with self.progress(origin, f"Receiving {safe_name(file.name)}", file.size) as report:
             await transport.download(origin.place, file, to, report)
 
     async def carry(self, context: Context, order: Order, spool: Path) -> Carried:
         return await carry(self._bridge.host, self._bridge.projects.worktree(context), order, spool)
-
-    def stop(self, asker: Origin, *, replied_only: bool) -> bool:
-        """A reply means the message that brought the file, or the one that shows its progress."""
-        meant = asker.about.reply_to if asker.about else asker.message and asker.message.reply_to
-        here = {scope: at for scope, at in self._underway.items() if at.place == asker.place}
-        found = [
-            scope
-            for scope, at in here.items()
-            if at.message and any(piece.id == meant for piece in pieces.of(at.message))
-        ]
-        if not (meant or replied_only):
-            found = [scope for scope, at in here.items() if at.sender == asker.sender]
-        for scope in found:
-            scope.cancel()
-        return bool(found)
-
-    @contextmanager
-    def stoppable(self, origin: Origin) -> Iterator[None]:
-        with anyio.CancelScope() as scope:
-            self._underway[scope] = origin
-            try:
-                yield
-            finally:
-                del self._underway[scope]
-        if scope.cancel_called:
-            raise UserError("Cancelled.", hint="Send it again if it is still needed.")
 
     @asynccontextmanager
     async def spool(self) -> AsyncIterator[Path]:

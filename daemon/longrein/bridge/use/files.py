@@ -53,7 +53,8 @@ class UseFiles:
                     for order in orders:
                         await transfers.carry(context, order, spool)
                 for file, order in zip(attachments, orders, strict=True):
-                    await transfers.download(self._origin, file, spool / "data")
+                    with transfers.underway.stoppable(self._origin, attachments):
+                        await transfers.download(self._origin, file, spool / "data")
                     done = await transfers.carry(context, order._replace(verb="put"), spool)
                     size = size_in_words(file.size) + ", replaced" * done.exists
                     saved.append(code(done.path) + f" ({size})")
@@ -67,7 +68,8 @@ class UseFiles:
         _require_branch(bridge.projects.worktree(context))
         order = Order("get", path, deny=settings.deny_globs, limit=settings.max_size)
         async with transfers.spool() as spool:
-            found = await transfers.carry(context, order, spool)
+            with transfers.underway.stoppable(origin):
+                found = await transfers.carry(context, order, spool)
             if not (size := (spool / "data").stat().st_size) or found.zipped == 0:
                 raise UserError(f"{path} has nothing in it to send.", hint="Ask for another path.")
             name = safe_name(PurePosixPath(found.path).name or context.project)
@@ -80,7 +82,7 @@ class UseFiles:
             kept = bridge.outbox.new_file()
             staged = (spool / "data").rename(spool / kept.name)
             with (
-                transfers.stoppable(origin),
+                transfers.underway.stoppable(origin),
                 transfers.progress(origin, f"Sending {name}", size) as report,
             ):
                 transport = bridge.transports[origin.place.transport]
@@ -89,7 +91,7 @@ class UseFiles:
                 await persist(partial(self._post, Message(caption, document=document)))
 
     def stop(self, *, replied_only: bool = False) -> bool:
-        return self._bridge.intake.transfers.stop(self._origin, replied_only=replied_only)
+        return self._bridge.intake.transfers.underway.stop(self._origin, replied_only=replied_only)
 
     def _post(self, message: Message) -> None:
         self._bridge.outbox.post(self._origin.place, message, reply_to=self._origin.reply_to)
