@@ -1,5 +1,6 @@
 """Building the daemon from its parts, and running it until it is told to stop."""
 
+import ctypes
 import gc
 import signal
 import time
@@ -25,6 +26,7 @@ from longrein.store.database import open_database
 from longrein.store.store import Store
 
 log = structlog.get_logger()
+_TRIM_S = 10
 
 
 @asynccontextmanager
@@ -73,6 +75,7 @@ async def run(
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_announce, bridge, notifier)
                 tasks.start_soon(reloader.watch)
+                tasks.start_soon(_return_memory)
                 while await anext(signals) == signal.SIGHUP:
                     notifier.send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
                     reloader.reload()
@@ -80,6 +83,14 @@ async def run(
                 tasks.cancel_scope.cancel()
             notifier.send("STOPPING=1")
             log.info("stopping")
+
+
+async def _return_memory() -> None:
+    """glibc keeps the holes in its heap, so the daemon would grow with no more to hold."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # musl has none
+    while trim:
+        await anyio.sleep(_TRIM_S)
+        trim(0)
 
 
 async def _announce(bridge: Bridge, notifier: Notifier) -> None:
