@@ -24,7 +24,7 @@ COMMANDS = (
     "login codex --api-key",
     "login codex --forget",
     "plugins --load",
-    "service uninstall",
+    "service --help",  # Its subcommands would act on the machine's own unit.
 )
 WITH_TELEGRAM = ("setup --no-input", "doctor")
 
