@@ -62,7 +62,8 @@ class TurnButtons(ButtonTarget):
                 self._hand_over(origin, turn, other, _TAKE_OVER + text.removeprefix(_CONTINUE))
 
     def _again(self, origin: Origin, turn: Turn, conversation: Conversation, text: str) -> None:
-        text = text or "continue" * turn.request.unprompted
+        if not text and turn.request.unprompted:
+            text = "continue"
         request = replace(turn.request, text=text, sender=origin.sender, ahead=True, notes=())
         with self._bridge.store.transaction():
             self._bridge.router.switch(origin, conversation)

@@ -224,10 +224,13 @@ class Launcher:
 
     def _append(self, data: bytes, size: int) -> int:
         with contextlib.suppress(OSError):
-            disk = os.fstatvfs(self._output)
-            if size < LARGE or disk.f_bavail * disk.f_frsize > RESERVE:
+            if size < LARGE or self._room() > RESERVE:
                 return os.write(self._output, data)
         return 0
+
+    def _room(self) -> int:
+        disk = os.fstatvfs(self._output)
+        return disk.f_bavail * disk.f_frsize
 
     def _keep_stderr(self) -> None:
         assert self._popen.stderr
